@@ -1,0 +1,146 @@
+"""`edged bench latency`: one stream through the real daemon, at the pace of a microphone."""
+
+import contextlib
+import logging
+import time
+import wave
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edged.arrays import Doubles, Floats
+from edged.audio import RATE_HZ, STEP_SAMPLES
+from edged.audio.decode import read_audio
+from edged.audio.simulate import coloured_noise, stressed, with_noise
+from edged.client import Subscriber
+from edged.daemon.loop import run_daemon
+from edged.daemon.meter import Meter
+from edged.demo import CONVERSATION
+from edged.demo.play import demo_home
+from edged.errors import EdgedError
+from edged.events import Identity, Stats
+from edged.frontend.extract import Extractor
+from edged.home import Home
+from edged.model.file import load_models
+from edged.settings import Provider, Settings
+from edged.speakers.store import to_stored
+from edged_bench.timing import Spread, Stopwatch, machine
+
+log = logging.getLogger(__name__)
+
+_SNRS_DB = (20, 10, 5, 0)
+_MAX_INPUT_S = 3_600
+
+
+class Condition(msgspec.Struct, frozen=True):
+    name: str
+    audio_s: float
+    real_time_factor: float
+    """The whole process's CPU time, from the first step to the last, over the audio's length."""
+    speech_share: float
+    """Of the steps. The stream model runs only on these."""
+    stages_ms: dict[str, Spread | None]
+    sample_to_done_ms: Spread | None
+    """Every step, from the arrival of its last sample until any events are sent."""
+    sample_to_send_ms: Spread | None
+    """The identity events that a subscriber received."""
+
+
+class LatencyReport(msgspec.Struct, frozen=True):
+    machine: dict[str, str]
+    provider: str
+    model: str
+    front_end_ms: Spread | None
+    """The stream model's front end run alone, back to back. It is part of that model's stage."""
+    conditions: list[Condition]
+
+
+class _KeepingMeter(Meter):
+    """Also keeps every latency, and the CPU time at each step."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.all_s: list[float] = []
+        self.cpu_s: list[float] = []
+
+    def add(self, latencies_s: Doubles, busy_s: float) -> None:
+        super().add(latencies_s, busy_s)
+        if len(latencies_s):
+            self.all_s += latencies_s.tolist()
+            self.cpu_s.append(time.process_time())
+
+
+def measure_latency(
+    seconds: float, audio: Path | None, noise: Path | None, provider: Provider, model: Path | None
+) -> LatencyReport:
+    stream_model = load_models(model).stream.metadata
+    speech = _read(audio or CONVERSATION)
+    background = _read(noise) if noise else coloured_noise(np.random.default_rng(0), 30 * RATE_HZ)
+    conditions, used = [], str(provider)
+    logging.getLogger("edged.daemon").setLevel(logging.WARNING)
+    with demo_home() as home:
+        for name, samples in _conditions(speech, background, round(seconds * 10) * STEP_SAMPLES):
+            log.info("%s, %g s", name, seconds)
+            condition, used = _play(name, samples, home, provider, model)
+            conditions.append(condition)
+    extractor = Extractor(stream_model.front_end, STEP_SAMPLES // stream_model.front_end.hop_samples)
+    return LatencyReport(machine(), used, stream_model.kind, _time_front_end(extractor, speech), conditions)
+
+
+def _read(path: Path) -> Floats:
+    audio = read_audio(path, _MAX_INPUT_S)
+    if len(audio) < STEP_SAMPLES or not audio.any():
+        raise EdgedError(f"{path} has no sound")
+    return audio
+
+
+def _conditions(speech: Floats, noise: Floats, samples: int) -> Iterator[tuple[str, Floats]]:
+    clean = np.resize(speech, samples)
+    yield "clean", clean
+    for snr_db in _SNRS_DB:
+        yield f"noise {snr_db} dB", with_noise(clean, noise, snr_db)
+    yield "stressed", np.resize(stressed(speech[: 2 * samples], pitch=1.6, tilt_db=9), samples)
+
+
+def _play(name: str, samples: Floats, home: Home, provider: Provider, model: Path | None) -> tuple[Condition, str]:
+    path = home.folder / "condition.wav"
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, RATE_HZ, 0, "NONE", ""))
+        file.writeframes(to_stored(samples))
+    settings = Settings(
+        home=str(home.folder),
+        source=[f"bench=file:{path}"],
+        provider=provider,
+        model=str(model) if model else None,
+        wait_for_subscriber=True,
+    )
+    meter, stopwatch = _KeepingMeter(), Stopwatch()
+    with contextlib.closing(Subscriber(home.events_endpoint, backlog=0)) as subscriber:
+        run_daemon(settings, meter, stopwatch)
+        received = list(iter(lambda: subscriber.receive(timeout_s=0.1), None))
+    if meter.steps * STEP_SAMPLES < len(samples):
+        raise KeyboardInterrupt  # the daemon takes the signal, and stops
+    condition = Condition(
+        name,
+        audio_s=len(samples) / RATE_HZ,
+        real_time_factor=(meter.cpu_s[-1] - meter.cpu_s[0]) / ((meter.steps - 1) * STEP_SAMPLES / RATE_HZ),
+        speech_share=len(stopwatch.stages["stream model"]) / meter.steps,
+        stages_ms={stage: Spread.of(stopwatch.stages[stage]) for stage in STAGES},
+        sample_to_done_ms=Spread.of(meter.all_s),
+        sample_to_send_ms=Spread.of([e.latency_ms.total / 1000 for e in received if isinstance(e, Identity)]),
+    )
+    return condition, next(event.provider for event in received if isinstance(event, Stats))
+
+
+STAGES = ("ring", "gate", "stream model", "speaker layer", "turn tracker", "publish")
+
+
+def _time_front_end(extractor: Extractor, speech: Floats) -> Spread | None:
+    state, seconds = None, []
+    for pcm in np.resize(speech, (1_000, 1, STEP_SAMPLES)):
+        started = time.perf_counter()
+        _, state = extractor(pcm, state)
+        seconds.append(time.perf_counter() - started)
+    return Spread.of(seconds)

@@ -1,0 +1,66 @@
+"""Simulated stress and noise, for enrolment, training and the benches."""
+
+import numpy as np
+import soxr
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edged.arrays import Floats
+from edged.audio import RATE_HZ
+
+_FRAME_SAMPLES, _HOP_SAMPLES = 512, 256
+_HZ = np.fft.rfftfreq(_FRAME_SAMPLES, 1 / RATE_HZ)
+_WINDOW = np.sin(np.pi * (np.arange(_FRAME_SAMPLES) + 0.5) / _FRAME_SAMPLES).astype(np.float32)
+# Few enough cosines to follow the formants and not the harmonics of a 450 Hz voice.
+_ENVELOPE_TERMS = 30
+_MAX_CORRECTION_NEPERS = 4.0
+
+
+def _cosines(hz: np.ndarray) -> Floats:
+    """[terms, frequencies]"""
+    return np.asarray(np.cos(np.outer(np.arange(_ENVELOPE_TERMS), 2 * np.pi * hz / RATE_HZ)), np.float32)
+
+
+_FIT_ENVELOPE = np.linalg.pinv(_cosines(_HZ))
+
+
+def stressed(audio: Floats, pitch: float, tilt_db: float) -> Floats:
+    """The same voice raised: pitch and pace times `pitch`, `tilt_db` more treble, and the first formant a little up.
+
+    Playing faster raises the formants along with the pitch, so each frame is filtered back to its old envelope.
+    """
+    fast = soxr.resample(audio, RATE_HZ * pitch, RATE_HZ, "MQ")
+    centres = np.arange(0, len(fast) + _HOP_SAMPLES, _HOP_SAMPLES)
+    spectra = _spectra(fast, centres)
+    magnitudes = np.abs(_spectra(audio, np.minimum(np.round(centres * pitch).astype(int), len(audio))))
+    envelopes = np.log(magnitudes + 1e-4 * magnitudes.max(axis=1, keepdims=True) + 1e-9) @ _FIT_ENVELOPE
+    wanted_hz = _HZ / (1 + 0.15 * (pitch - 1) * np.exp(-_HZ / 1500))
+    correction = envelopes @ (_cosines(wanted_hz) - _cosines(_HZ / pitch))
+    tilt = np.interp(_HZ, [300, 2500, 4000, 8000], [0, 1, 1, 0.6]).astype(np.float32) * np.float32(tilt_db / 8.686)
+    gain = np.exp(np.clip(correction, -_MAX_CORRECTION_NEPERS, _MAX_CORRECTION_NEPERS) + tilt)
+    frames = np.fft.irfft(spectra * gain) * _WINDOW
+    voice = (frames[:-1, _HOP_SAMPLES:] + frames[1:, :_HOP_SAMPLES]).reshape(-1)[: len(fast)]
+    return np.asarray(voice * (rms(audio) / rms(voice)), np.float32)
+
+
+def _spectra(audio: Floats, centres: np.ndarray) -> np.ndarray:
+    padded = np.pad(audio, (_HOP_SAMPLES, _FRAME_SAMPLES))
+    return np.fft.rfft(sliding_window_view(padded, _FRAME_SAMPLES)[centres] * _WINDOW)
+
+
+def rms(audio: np.ndarray) -> float:
+    """Never zero, so that it can be divided by."""
+    return float(np.sqrt(np.vdot(audio, audio).real / max(len(audio), 1))) + 1e-12
+
+
+def coloured_noise(rng: np.random.Generator, samples: int, exponent: float = 1.0) -> Floats:
+    """Noise whose power falls as 1 / f ** exponent: 0 is white, 1 pink, 2 brown."""
+    spectrum = np.fft.rfft(rng.standard_normal(samples, np.float32))
+    shape = np.maximum(np.fft.rfftfreq(samples, 1 / RATE_HZ), 50) ** (-exponent / 2)
+    noise = np.fft.irfft(spectrum * shape, samples)
+    return np.asarray(noise / rms(noise), np.float32)
+
+
+def with_noise(audio: Floats, noise: Floats, snr_db: float) -> Floats:
+    """Adds `noise`, repeated as needed, at a signal-to-noise ratio taken over the whole of `audio`."""
+    noise = np.resize(noise, len(audio))
+    return audio + noise * np.float32(rms(audio) / rms(noise) * 10 ** (-snr_db / 20))

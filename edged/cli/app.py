@@ -1,0 +1,31 @@
+"""The tree of commands."""
+
+import importlib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edged import __version__
+from edged.cli import daemon, demo, identify, speakers
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    home: Annotated[Path | None, typer.Option(metavar="DIR", help="As each command's --home.")] = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Live speaker identification. Start with `edged demo`."""
+    context.obj = home
+    if version or context.invoked_subcommand is None:
+        print(f"edged {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+for command in (demo.demo, speakers.enroll, identify.identify, daemon.run, daemon.watch, daemon.devices):
+    app.command()(command)
+app.add_typer(speakers.app, name="speakers")
+app.add_typer(importlib.import_module("edged_bench.cli").app, name="bench")  # by name, as the benches build on edged

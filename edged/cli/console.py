@@ -1,0 +1,50 @@
+"""Results go to standard output. Everything else goes to standard error, a line at a time."""
+
+import logging
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from edged.errors import EdgedError
+
+log = logging.getLogger("edged")
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        return f"edged: {level}{printable(record.getMessage())}"
+
+
+def printable(text: str) -> str:
+    """Escapes what would break the line or command the terminal."""
+    return "".join(letter if letter.isprintable() or letter == "\u200d" else ascii(letter)[1:-1] for letter in text)
+
+
+def run_command(app: typer.Typer) -> NoReturn:
+    """Runs a command line. A fault that the user can mend becomes one line and a non-zero exit."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine())
+    for package in ("edged", "edged_bench", "edged_training"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    try:
+        status = app(standalone_mode=False)
+        sys.stdout.flush()
+    except EdgedError as error:
+        log.error("%s", error)
+        status = 1
+    except typer.TyperException as error:
+        log.error("%s (see --help)", error.format_message().rstrip("."))
+        status = error.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again as it exits
+        status = _BROKEN_PIPE
+    sys.exit(status)

@@ -1,0 +1,31 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edged.settings import Provider
+
+
+def _or_roots(context: typer.Context, home: Path | None) -> Path | None:
+    return home or context.find_root().obj
+
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--home",
+        metavar="DIR",
+        callback=_or_roots,
+        help="The folder for speakers and sockets.  [default: $EDGED_HOME, else the user's data folder]",
+    ),
+]
+ModelOption = Annotated[
+    Path | None, typer.Option("--model", metavar="FILE", help="A stream model to use in place of the bundled one.")
+]
+ProviderOption = Annotated[Provider, typer.Option("--provider", help="Where the models run.")]
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of settings. Flags override it.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -1,0 +1,74 @@
+"""The speech gate and the stream model: which steps hold speech, and an embedding for each that does."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edged.arrays import Flags, Floats, Indices
+from edged.audio import STEP_SAMPLES
+from edged.model.provider import Runners
+
+PAUSE_STEPS = 6
+"""This many steps without speech end a turn."""
+
+Lap = Callable[[str], None]
+"""Called with a stage's name as it finishes, so that a bench can time it."""
+
+
+def no_lap(stage: str) -> None:
+    pass
+
+
+class Encoded(NamedTuple):
+    speech: Flags
+    embeddings: Floats
+    """[slots with speech, width]. A stretch of speech is described by the sum of its steps' embeddings."""
+    paused: Indices
+    """The slots whose turn this step ended."""
+
+
+class Encoder:
+    """The stream model sees only speech, and starts afresh after each pause. So silence costs only the gate."""
+
+    def __init__(self, runners: Runners, lap: Lap = no_lap) -> None:
+        self._gate, self._stream, self._lap = runners.gate, runners.stream, lap
+        self._steps_to_pause = np.zeros(runners.capacity, np.intp)
+        self._no_embeddings = np.zeros((0, runners.models.stream.width), np.float32)
+
+    def reset(self, slots: Indices) -> None:
+        self._gate.reset(slots)
+        self._stream.reset(slots)
+        self._steps_to_pause[slots] = 0
+
+    def step(self, slots: Indices, pcm: Floats) -> Encoded:
+        speech = self._gate.step(slots, pcm)[:, 0] > 0
+        left = np.where(speech, PAUSE_STEPS, self._steps_to_pause[slots] - 1)
+        self._steps_to_pause[slots] = left
+        paused, speaking = slots[left == 0], slots[speech]
+        if len(paused):
+            self._stream.reset(paused)
+        self._lap("gate")
+        if not len(speaking):
+            return Encoded(speech, self._no_embeddings, paused)
+        embeddings = self._stream.step(speaking, pcm[speech])
+        self._lap("stream model")
+        return Encoded(speech, embeddings, paused)
+
+
+def embed_recordings(runners: Runners, recordings: Sequence[Floats]) -> list[Floats]:
+    """Each recording's embeddings, [steps of speech, width], as a stream of its own would give them."""
+    encoder = Encoder(runners)
+    found: list[list[Floats]] = [[] for _ in recordings]
+    order = np.argsort([-len(audio) for audio in recordings])  # so that a batch's recordings end together
+    for start in range(0, len(order), runners.capacity):
+        batch = order[start : start + runners.capacity]
+        steps = np.array([len(recordings[index]) // STEP_SAMPLES for index in batch])
+        encoder.reset(np.arange(len(batch)))
+        for step in range(steps[0]):
+            slots = np.flatnonzero(steps > step)
+            span = slice(step * STEP_SAMPLES, (step + 1) * STEP_SAMPLES)
+            encoded = encoder.step(slots, np.stack([recordings[index][span] for index in batch[slots]]))
+            for index, embedding in zip(batch[slots[encoded.speech]], encoded.embeddings, strict=True):
+                found[index].append(embedding)
+    return [np.array(rows, np.float32).reshape(-1, runners.models.stream.width) for rows in found]

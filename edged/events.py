@@ -1,0 +1,81 @@
+"""The events that the daemon publishes and `identify` prints."""
+
+from typing import Literal
+from urllib.parse import quote
+
+import msgspec
+
+SCHEMA = 1
+
+State = Literal["pending", "identified", "unknown"]
+SourceStatus = Literal["opened", "closed", "lost", "silent", "sound", "gap"]
+
+
+class _Event(msgspec.Struct, tag_field="type", tag=str.lower, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    run: str
+    seq: int
+    time: float
+
+
+class Latency(msgspec.Struct, frozen=True):
+    queue: float
+    compute: float
+    total: float
+
+
+class Identity(_Event, frozen=True, kw_only=True):
+    stream: str
+    start: float
+    end: float
+    final: bool
+    state: State
+    speaker: str | None
+    closest: str | None
+    confidence: float
+    latency_ms: Latency
+
+
+class Source(_Event, frozen=True, kw_only=True):
+    stream: str
+    status: SourceStatus
+    at: float
+    dropped_s: float = 0.0
+
+
+class Percentiles(msgspec.Struct, frozen=True):
+    p50: float | None = None
+    p95: float | None = None
+    p99: float | None = None
+
+
+class Speaking(msgspec.Struct, frozen=True):
+    start: float
+    state: State
+    speaker: str | None
+    confidence: float
+
+
+class Stats(_Event, frozen=True, kw_only=True):
+    provider: str
+    enrolled: int
+    streams: int
+    latency_ms: Percentiles
+    real_time_factor: float | None
+    audio_s: float
+    dropped_s: float
+    rejected_messages: int
+    speaking: dict[str, Speaking]
+
+
+Event = Identity | Source | Stats
+
+encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder(Event).decode
+
+
+def topic(event: Event) -> bytes:
+    """`stats`, or `TYPE/STREAM/`. The name is percent-encoded, so no stream's topic is a prefix of another's."""
+    if isinstance(event, Stats):
+        return b"stats"
+    return f"{event.__struct_config__.tag}/{quote(event.stream, safe='')}/".encode()

@@ -1,0 +1,1 @@
+"""The incremental MFCC front end: one ONNX graph, run in training and built into every model file."""

@@ -1,0 +1,50 @@
+"""What the daemon's loop and a source ask of each other. All times are readings of `time.monotonic`."""
+
+import abc
+import math
+from typing import Protocol
+
+from edged.arrays import Floats, Indices
+from edged.endpoints import Socket
+from edged.events import SourceStatus
+
+
+class Sink(Protocol):
+    def open(self, stream: str) -> int:
+        """A slot for a new stream. Raises EdgedError if the name is bad or in use, or if there is no room."""
+
+    def write(self, slots: Indices, samples: Floats, arrived: float) -> None:
+        """Takes samples [slots, count] at 16 kHz."""
+
+    def report(self, slot: int, status: SourceStatus) -> None: ...
+
+    def interrupt(self, slot: int, status: SourceStatus, dropped_s: float = 0.0) -> None:
+        """Ends the turn, moves the stream's clock past any dropped audio, and reports why."""
+
+    def close(self, slot: int, status: SourceStatus = "closed") -> None: ...
+
+    def reject(self, reason: str) -> None:
+        """Counts a message that could not be used."""
+
+
+class Source(abc.ABC):
+    """Its constructor raises EdgedError if it cannot work. The daemon closes any stream that it leaves open."""
+
+    pollable: int | Socket | None = None
+    """`pump` is called when this can be read."""
+    ended = False
+    failed = False
+
+    def due(self) -> float:
+        """When `pump` must be called regardless."""
+        return math.inf
+
+    @abc.abstractmethod
+    def start(self, sink: Sink) -> None: ...
+
+    @abc.abstractmethod
+    def pump(self, sink: Sink) -> None:
+        """Hands over what has arrived, without blocking."""
+
+    @abc.abstractmethod
+    def close(self) -> None: ...

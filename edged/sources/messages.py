@@ -1,0 +1,70 @@
+"""The messages of a `zmq:` source: a JSON header, then samples."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from edged.arrays import Floats
+from edged.audio.convert import MAX_MIXED_CHANNELS
+from edged.audio.pcm import PcmFormat
+from edged.errors import EdgedError
+from edged.names import check_name
+
+MAX_FRAME_BYTES = 64 << 20
+MAX_MESSAGE_S = 60
+_MAX_HEADER_BYTES = 1 << 20
+
+
+class Header(PcmFormat, frozen=True, kw_only=True):
+    stream: str | None = None
+    streams: tuple[str, ...] | None = None
+    end: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.stream,) if self.stream is not None else self.streams or ()
+
+    @property
+    def channel_count(self) -> int:
+        return self.channels or len(self.names)
+
+
+class Message(NamedTuple):
+    header: Header
+    samples: Floats
+    """[samples, channels]"""
+
+
+def parse_message(frames: Sequence[bytes]) -> Message:
+    """Raises EdgedError, and nothing else, for anything but a valid message."""
+    if len(frames[0]) > _MAX_HEADER_BYTES:
+        raise EdgedError(f"the first frame must be a JSON header of at most {_MAX_HEADER_BYTES >> 20} MiB")
+    header = _parse_header(frames[0])
+    if len(frames) != 2 and not (len(frames) == 1 and header.end):
+        raise EdgedError(f"it has {len(frames)} frames; send a JSON header, then the samples")
+    data = frames[1] if len(frames) == 2 else b""
+    samples, spare = divmod(len(data), header.channel_count * header.sample_bytes)
+    if spare:
+        raise EdgedError(f"{len(data)} bytes are not whole samples of {header.channel_count}-channel {header.format}")
+    if samples > MAX_MESSAGE_S * header.rate:
+        raise EdgedError(f"it holds more than {MAX_MESSAGE_S} s of audio; send it in pieces")
+    return Message(header, header.decode(data, header.channel_count))
+
+
+@functools.lru_cache(maxsize=64)  # a sender repeats its header, and one may name thousands of streams
+def _parse_header(frame: bytes) -> Header:
+    try:
+        header = msgspec.json.decode(frame, type=Header)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise EdgedError(f"bad header: {str(error)[:200]}") from error
+    if (header.stream is None) == (header.streams is None) or not header.names:
+        raise EdgedError("the header must have either `stream` or `streams`")
+    if len({check_name(name, "stream") for name in header.names}) < len(header.names):
+        raise EdgedError("`streams` has a name twice")
+    if header.streams and header.channel_count != len(header.streams):
+        raise EdgedError("`channels` must be the number of `streams`")
+    if header.stream and header.channel_count > MAX_MIXED_CHANNELS:
+        raise EdgedError(f"a stream can have at most {MAX_MIXED_CHANNELS} channels")
+    return header

@@ -1,0 +1,54 @@
+"""`stdin`: raw samples, taken as fast as they come and never dropped."""
+
+import os
+import time
+
+import msgspec
+import numpy as np
+
+from edged.audio.convert import Converter
+from edged.audio.pcm import PcmFormat
+from edged.errors import EdgedError
+from edged.sources.base import Sink, Source
+
+_READ_BYTES = 1 << 16
+_FILE_SIGNATURES = (b"RIFF", b"OggS", b"fLaC", b"ID3")
+
+
+class StdinSource(Source):
+    def __init__(self, stream: str, options: str, descriptor: int = 0) -> None:
+        self._stream, self._descriptor = stream, descriptor
+        self.pollable = descriptor
+        if os.isatty(descriptor):
+            raise EdgedError("stdin is a terminal; pipe raw samples into it")
+        try:
+            pairs = (option.partition("=") for option in options.split(",") if option.strip())
+            values = {name.strip(): value.strip() for name, _, value in pairs}
+            self._format = msgspec.convert(values, PcmFormat, strict=False)
+        except msgspec.ValidationError as error:
+            example = "stdin:rate=48000,channels=2,format=f32le"
+            raise EdgedError(f"bad stdin options {options!r}: {error}; write them as in {example}") from error
+        self._converter = Converter(self._format.rate, self._format.channels or 1)
+        self._held = b""
+        self._first = True
+
+    def start(self, sink: Sink) -> None:
+        self._slots = np.array([sink.open(self._stream)])
+
+    def pump(self, sink: Sink) -> None:
+        fresh = os.read(self._descriptor, _READ_BYTES)
+        arrived = time.monotonic()
+        if self._first and fresh.startswith(_FILE_SIGNATURES):  # read as raw, it would give wrong names or none
+            raise EdgedError("stdin holds an audio file, not raw samples; use file:PATH, or `arecord -t raw`")
+        self._first = False
+        data, channels = self._held + fresh, self._converter.channels
+        whole = len(data) - len(data) % (channels * self._format.sample_bytes)
+        self._held = data[whole:]
+        samples = self._converter.push(self._format.decode(data[:whole], channels), last=not fresh)
+        sink.write(self._slots, samples[None], arrived)
+        if not fresh:
+            sink.close(int(self._slots[0]))
+            self.ended = True
+
+    def close(self) -> None:
+        pass

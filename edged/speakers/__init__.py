@@ -1,0 +1,1 @@
+"""Enrolled speakers: their recordings, their voiceprints, and the RBF layer that matches against them."""

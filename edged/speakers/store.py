@@ -1,0 +1,155 @@
+"""The speaker store: recordings and voiceprints in one SQLite file that only its owner can read."""
+
+import contextlib
+import hashlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edged.arrays import Floats
+from edged.audio import RATE_HZ
+from edged.errors import EdgedError
+
+FORMAT = 1
+_APPLICATION_ID = int.from_bytes(b"edgd")
+_BUSY_TIMEOUT_S = 60
+_FULL_SCALE = 32_767
+_SCHEMA = (
+    "CREATE TABLE speakers (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE)",
+    """CREATE TABLE recordings (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, speaker INTEGER NOT NULL REFERENCES speakers ON DELETE CASCADE,
+        digest BLOB NOT NULL, pcm BLOB NOT NULL, UNIQUE (speaker, digest))""",
+    """CREATE TABLE voiceprints (
+        speaker INTEGER NOT NULL REFERENCES speakers ON DELETE CASCADE, method TEXT NOT NULL,
+        width INTEGER NOT NULL, centres BLOB NOT NULL, PRIMARY KEY (speaker, method))""",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class Speaker(NamedTuple):
+    name: str
+    recordings: int
+    audio_s: float
+
+
+def to_stored(audio: Floats) -> bytes:
+    """16 kHz s16le, peaking at full scale so that quiet audio keeps its detail. The models ignore level."""
+    return np.round(audio * (_FULL_SCALE / np.abs(audio).max(initial=1e-9))).astype("<i2").tobytes()
+
+
+def from_stored(pcm: bytes) -> Floats:
+    return np.frombuffer(pcm, "<i2") / np.float32(_FULL_SCALE)
+
+
+class Store:
+    """Every read and write goes inside `reading` or `writing`. A `method` names how a voiceprint was computed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._explained():
+            if not path.exists():
+                path.touch(mode=0o600)  # SQLite gives its journal the same mode
+            self._db = sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
+            self._db.execute("PRAGMA foreign_keys = ON")
+            self._db.execute("PRAGMA secure_delete = ON")
+            if not self._pragma("schema_version"):
+                self._create()
+            if self._pragma("application_id") != _APPLICATION_ID:
+                raise EdgedError(f"{path} is not an edged speaker store; move it away")
+            if (found := self._pragma("user_version")) != FORMAT:
+                raise EdgedError(f"{path} is in format {found} and this edged reads {FORMAT}; upgrade edged")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def reading(self) -> contextlib.AbstractContextManager[None]:
+        return self._transaction("BEGIN")
+
+    def writing(self) -> contextlib.AbstractContextManager[None]:
+        """All of it is stored, or none."""
+        return self._transaction("BEGIN IMMEDIATE")
+
+    def has(self, name: str) -> bool:
+        return self._db.execute("SELECT 1 FROM speakers WHERE name = ?", [name]).fetchone() is not None
+
+    def speakers(self) -> list[Speaker]:
+        rows = self._db.execute(
+            "SELECT name, count(*), sum(length(pcm)) FROM speakers JOIN recordings ON speaker = speakers.id"
+            " GROUP BY name ORDER BY name"
+        )
+        return [Speaker(name, count, size / 2 / RATE_HZ) for name, count, size in rows]
+
+    def recordings(self, name: str) -> list[bytes]:
+        rows = self._db.execute(
+            "SELECT pcm FROM recordings JOIN speakers ON speaker = speakers.id WHERE name = ? ORDER BY recordings.id",
+            [name],
+        )
+        return [pcm for (pcm,) in rows]
+
+    def voiceprints(self, method: str) -> dict[str, Floats | None]:
+        """Every speaker's centres, or None where they have not been computed by this method."""
+        rows = self._db.execute(
+            "SELECT name, width, centres FROM speakers LEFT JOIN voiceprints ON speaker = id AND method = ?"
+            " ORDER BY name",
+            [method],
+        )
+        return {name: np.frombuffer(blob, "<f4").reshape(-1, width) if blob else None for name, width, blob in rows}
+
+    def add_recordings(self, name: str, recordings: Sequence[bytes]) -> None:
+        """Adds the speaker if they are new, and drops their voiceprints, which are now out of date."""
+        self._db.execute("INSERT OR IGNORE INTO speakers (name) VALUES (?)", [name])
+        speaker = self._id(name)
+        self._db.executemany(
+            "INSERT OR IGNORE INTO recordings (speaker, digest, pcm) VALUES (?, ?, ?)",
+            [(speaker, hashlib.sha256(pcm).digest(), pcm) for pcm in recordings],
+        )
+        self._db.execute("DELETE FROM voiceprints WHERE speaker = ?", [speaker])
+
+    def set_voiceprint(self, name: str, method: str, centres: Floats) -> None:
+        self._db.execute(
+            "INSERT OR REPLACE INTO voiceprints VALUES (?, ?, ?, ?)",
+            [self._id(name), method, centres.shape[1], centres.astype("<f4").tobytes()],
+        )
+
+    def remove(self, name: str) -> None:
+        self._db.execute("DELETE FROM speakers WHERE id = ?", [self._id(name)])
+
+    def rename(self, old: str, new: str) -> None:
+        try:
+            self._db.execute("UPDATE speakers SET name = ? WHERE id = ?", [new, self._id(old)])
+        except sqlite3.IntegrityError as error:
+            raise EdgedError(f"{new!r} is already enrolled; choose another name, or remove them first") from error
+
+    def _id(self, name: str) -> int:
+        row = self._db.execute("SELECT id FROM speakers WHERE name = ?", [name]).fetchone()
+        if row is None:
+            raise EdgedError(f"nobody called {name!r} is enrolled; `edged speakers list` shows who is")
+        return int(row[0])
+
+    def _create(self) -> None:
+        with self.writing():
+            if not self._pragma("schema_version"):  # another process may have got here first
+                for statement in _SCHEMA:
+                    self._db.execute(statement)
+
+    def _pragma(self, name: str) -> int:
+        return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])
+
+    @contextlib.contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        with self._explained(), self._db:
+            self._db.execute(begin)
+            yield
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise EdgedError(f"cannot use the speaker store {self._path}: {error}") from error
+        except OSError as error:
+            raise EdgedError(f"cannot use the speaker store {self._path}: {error.strerror}") from error

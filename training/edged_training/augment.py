@@ -1,0 +1,103 @@
+"""Puts clean speech in a random room, behind a random microphone, in random noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import fft
+
+from edged.arrays import Floats
+from edged.audio import RATE_HZ
+from edged.audio.simulate import coloured_noise, rms, stressed
+
+_NOISE_POOL = 600
+_CHANNEL_POOL = 400
+
+
+def loop_crop(rng: np.random.Generator, audio: np.ndarray, samples: int) -> Floats:
+    """A random stretch, wrapping round if the audio is too short."""
+    if len(audio) < samples:
+        return np.resize(np.roll(audio, rng.integers(len(audio))), samples).astype(np.float32)
+    start = rng.integers(len(audio) - samples + 1)
+    return audio[start : start + samples].astype(np.float32)
+
+
+def stressed_crop(rng: np.random.Generator, audio: np.ndarray, samples: int) -> Floats:
+    """A random stretch, in a voice raised by a random amount."""
+    effort = rng.beta(1.2, 2)
+    pitch = 1.08 + 0.8 * effort
+    return stressed(loop_crop(rng, audio, int(samples * pitch) + 8), pitch, 12 * effort * rng.uniform(0.3, 1.3))[
+        :samples
+    ]
+
+
+class Scenes:
+    """Rooms, noises and microphones for crops of one length, held as spectra so that a crop costs two transforms.
+
+    The convolution is circular. What wraps round is the same speaker's echo, as it would be in the middle of a turn.
+    """
+
+    def __init__(
+        self, rng: np.random.Generator, samples: int, noises: Sequence[Floats], rooms: Sequence[Floats]
+    ) -> None:
+        self._samples = samples
+        self._hz = fft.rfftfreq(samples, 1 / RATE_HZ)
+        responses = [np.roll(np.pad(r[:samples], (0, samples - len(r[:samples]))), -np.abs(r).argmax()) for r in rooms]
+        self._rooms = [fft.rfft(response) for response in responses + [self._room(rng) for _ in range(3 * len(rooms))]]
+        crops = [loop_crop(rng, noises[index % len(noises)], samples) for index in range(_NOISE_POOL)]
+        crops += [coloured_noise(rng, samples, rng.uniform(0, 2)) for _ in range(_NOISE_POOL // 4)]
+        self._noises = [fft.rfft(crop) for crop in crops if rms(crop) > 1e-4]
+        self._channels = [self._channel(rng) for _ in range(_CHANNEL_POOL)]
+
+    def render(self, rng: np.random.Generator, speech: Floats, background: Floats | None = None) -> Floats:
+        """Speech longer or shorter than a crop is played faster or slower to fit. `background` replaces the noise."""
+        spectrum = fft.rfft(speech)[: len(self._hz)]
+        spectrum = np.pad(spectrum, (0, len(self._hz) - len(spectrum)))
+        if rng.random() < 0.35:
+            spectrum *= self._rooms[rng.integers(len(self._rooms))]
+        if background is not None:
+            spectrum += self._at_snr(spectrum, fft.rfft(background), rng.uniform(8, 22))
+        elif rng.random() < 0.6:
+            spectrum += self._at_snr(spectrum, self._noises[rng.integers(len(self._noises))], rng.uniform(2, 32))
+        if rng.random() < 0.7:
+            spectrum *= self._channels[rng.integers(len(self._channels))]
+        audio = fft.irfft(spectrum, self._samples)
+        audio *= np.float32(10 ** (rng.uniform(-45, -18) / 20) / rms(audio))
+        if rng.random() < 0.04:
+            limit = np.abs(audio).max() * rng.uniform(0.2, 0.7)
+            audio = np.clip(audio, -limit, limit)
+        return np.asarray(audio, np.float32)
+
+    def colour(self, rng: np.random.Generator, audio: Floats) -> Floats:
+        """Only a microphone, and half the time a room."""
+        spectrum = fft.rfft(audio) * self._channels[rng.integers(len(self._channels))]
+        if rng.random() < 0.5:
+            spectrum *= self._rooms[rng.integers(len(self._rooms))]
+        return np.asarray(fft.irfft(spectrum, self._samples), np.float32)
+
+    @staticmethod
+    def _at_snr(speech: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:
+        return noise * np.float32(rms(speech) / rms(noise) * 10 ** (-snr_db / 20))
+
+    def _room(self, rng: np.random.Generator) -> Floats:
+        """A direct sound and an exponential tail, since a few dozen measured rooms are soon learnt by heart."""
+        seconds = np.arange(self._samples) / RATE_HZ
+        tail = coloured_noise(rng, self._samples, rng.uniform(0, 1)) * 10 ** (-3 * seconds / rng.uniform(0.1, 0.7))
+        tail[: rng.integers(30, 250)] = 0
+        tail *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(tail)
+        tail[0] = 1
+        return np.asarray(tail, np.float32)
+
+    def _channel(self, rng: np.random.Generator) -> Floats:
+        """A microphone's magnitude response: ripples, a tilt, and sometimes a narrow band."""
+        position = np.log1p(self._hz / 500) / np.log1p(self._hz[-1] / 500)
+        order = np.arange(1, 9)
+        ripples_db = (rng.normal(0, 4, len(order)) / order**0.8) @ np.cos(np.pi * np.outer(order, position))
+        response = 10 ** (ripples_db / 20)
+        telephone = rng.random() < 0.08
+        if telephone or rng.random() < 0.25:
+            response /= np.sqrt(1 + (rng.uniform(60, 300) / (self._hz + 1)) ** 4)
+        if telephone or rng.random() < 0.12:
+            response /= np.sqrt(
+                1 + (self._hz / (rng.uniform(3400, 3900) if telephone else rng.uniform(4500, 7500))) ** 60
+            )
+        return np.asarray(response, np.float32)

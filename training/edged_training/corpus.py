@@ -1,0 +1,99 @@
+"""Training corpora: the manifest, the development split, and decoded audio on disk."""
+
+import csv
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edged.arrays import Floats
+from edged.audio.decode import read_audio
+from edged.errors import EdgedError
+
+_FULL_SCALE = 32_767
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    speaker: str
+    session: str
+    condition: str
+    samples: np.ndarray
+    """int16, scaled to a peak of full scale, and mapped from the cache."""
+
+    @property
+    def collection(self) -> str:
+        """Speakers named `collection/speaker` were recorded alike, and are the hardest to tell apart."""
+        return self.speaker.rpartition("/")[0]
+
+    @property
+    def audio(self) -> Floats:
+        return self.samples * np.float32(0.5 / _FULL_SCALE)
+
+
+def load_clips(manifest: Path, cache: Path) -> list[Clip]:
+    """Reads a CSV of `path, speaker, session, condition`. The audio is decoded into `cache` once."""
+    try:
+        text = manifest.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise EdgedError(f"cannot read {manifest}: {error.strerror}") from error
+    rows = list(csv.DictReader(text.splitlines()))
+    if not rows or not {"path", "speaker"} <= rows[0].keys():
+        raise EdgedError(f"{manifest} needs a header with `path` and `speaker`, and a row for each clip")
+    paths = [manifest.parent / row["path"] for row in rows]
+    audio = _decoded(paths, cache / hashlib.sha256(text.encode()).hexdigest()[:16])
+    return [
+        Clip(path, row["speaker"], row.get("session", ""), row.get("condition", "neutral"), samples)
+        for path, row, samples in zip(paths, rows, audio, strict=True)
+    ]
+
+
+def _decoded(paths: Sequence[Path], stem: Path) -> list[np.ndarray]:
+    samples_path, ends_path = stem.with_suffix(".s16"), stem.with_suffix(".npy")
+    if not ends_path.exists():
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        lengths = []
+        with samples_path.open("wb") as file:
+            for path in paths:
+                audio = read_audio(path)
+                file.write(np.round(audio * (_FULL_SCALE / np.abs(audio).max(initial=1e-6))).astype("<i2").tobytes())
+                lengths.append(len(audio))
+        np.save(ends_path, np.cumsum(lengths))
+    return np.split(np.asarray(np.memmap(samples_path, "<i2", "r")), np.load(ends_path)[:-1])
+
+
+def load_folder(folder: Path) -> list[Floats]:
+    """Every recording in a folder of noises or room responses."""
+    paths = sorted(path for path in folder.glob("*") if not path.name.startswith("."))
+    if not paths:
+        raise EdgedError(f"there are no recordings in {folder}")
+    return [read_audio(path) for path in paths]
+
+
+def by_speaker(clips: Sequence[Clip]) -> dict[str, list[Clip]]:
+    speakers = defaultdict(list)
+    for clip in clips:
+        speakers[clip.speaker].append(clip)
+    return dict(speakers)
+
+
+def split_development(clips: Sequence[Clip], per_collection: int = 16) -> tuple[list[Clip], list[Clip]]:
+    """(training, development). Each collection gives up to a quarter of the speakers who have enough to enrol and test.
+
+    Speakers with several sessions go first, since only they show what a change of microphone does.
+    """
+    candidates = defaultdict(list)
+    for speaker, own in by_speaker(clips).items():
+        if len(own) >= 6 and sum(len(clip.samples) for clip in own) >= 20 * 16_000:
+            one_session = len({clip.session for clip in own}) == 1
+            candidates[own[0].collection].append((one_session, hashlib.sha256(speaker.encode()).digest(), speaker))
+    held = {
+        speaker
+        for ranked in candidates.values()
+        for *_, speaker in sorted(ranked)[: min(per_collection, len(ranked) // 4)]
+    }
+    return [clip for clip in clips if clip.speaker not in held], [clip for clip in clips if clip.speaker in held]

@@ -1,0 +1,86 @@
+"""Keras layers that the kinds share."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+from scipy.cluster.vq import kmeans2
+
+from edged.arrays import Floats
+
+Tensor = Any
+
+
+class GaussianUnits(keras.Layer):
+    """A radial basis layer: exp(-beta * |x - centre|^2) for each unit, on standardised vectors.
+
+    `fit` places the centres by k-means, and training then moves them.
+    """
+
+    def __init__(self, units: int) -> None:
+        super().__init__(dtype="float32")
+        self.units = units
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.mean = self.add_weight((shape[-1],), "zeros", trainable=False, name="mean")
+        self.scale = self.add_weight((shape[-1],), "ones", trainable=False, name="scale")
+        self.centres = self.add_weight((shape[-1], self.units), "random_normal", name="centres")
+        self.log_beta = self.add_weight((self.units,), keras.initializers.Constant(-np.log(shape[-1])), name="log_beta")
+
+    def fit(self, vectors: Floats, rng: np.random.Generator) -> None:
+        mean, scale = vectors.mean(axis=0), 1 / (vectors.std(axis=0) + 1e-6)
+        standard = (vectors - mean) * scale
+        centres, nearest = kmeans2(standard, self.units, minit="points", seed=rng)
+        spread = np.square(standard - centres[nearest]).sum(axis=1).mean()
+        self.mean.assign(mean)
+        self.scale.assign(scale)
+        self.centres.assign(centres.T)
+        self.log_beta.assign(np.full(self.units, -np.log(spread)))
+
+    def call(self, vectors: Tensor) -> Tensor:
+        x = (vectors - self.mean) * self.scale
+        lengths = ops.sum(x * x, axis=-1, keepdims=True) + ops.sum(self.centres * self.centres, axis=0)
+        return ops.exp((2 * ops.matmul(x, self.centres) - lengths) * ops.exp(self.log_beta))
+
+
+class Convolution(keras.Layer):
+    """An unpadded 2-D convolution that keeps its kernel as a matrix, which is what the Muon optimiser works on."""
+
+    def __init__(self, channels: int, size: tuple[int, int], strides: tuple[int, int]) -> None:
+        super().__init__()
+        self.channels, self.size, self.strides = channels, size, strides
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.kernel = self.add_weight(
+            (self.size[0] * self.size[1] * shape[-1], self.channels), "he_normal", name="kernel"
+        )
+
+    def call(self, image: Tensor) -> Tensor:
+        return ops.conv(image, ops.reshape(self.kernel, (*self.size, -1, self.channels)), self.strides)
+
+
+class BandDropout(keras.Layer):
+    """In training, blanks one run of up to `widest` bands in each example of [batch, frames, bands, channels]."""
+
+    def __init__(self, widest: int) -> None:
+        super().__init__()
+        self.widest = widest
+        self.seeds = keras.random.SeedGenerator()
+
+    def call(self, image: Tensor, training: bool = False) -> Tensor:
+        if not training:
+            return image
+        bands = image.shape[2]
+        middle, width = ops.split(keras.random.uniform((ops.shape(image)[0], 1, 1, 2), seed=self.seeds), 2, axis=-1)
+        distance = ops.abs(np.arange(bands, dtype=np.float32)[:, None] - middle * bands)
+        return image * ops.cast(distance >= width * (self.widest / 2), image.dtype)
+
+
+def activate(x: Tensor) -> Tensor:
+    return ops.relu(keras.layers.BatchNormalization(momentum=0.95)(x))
+
+
+def dense(x: Tensor, units: int) -> Tensor:
+    """A fully connected layer, normalised and rectified."""
+    return activate(keras.layers.Dense(units, use_bias=False)(x))
