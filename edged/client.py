@@ -3,7 +3,7 @@
 import zmq
 
 from edged import events
-from edged.endpoints import connect
+from edged.endpoints import Socket, connect
 
 
 class Subscriber:
@@ -11,8 +11,9 @@ class Subscriber:
 
     def __init__(self, endpoint: str, backlog: int = 1_000) -> None:
         """`backlog` is how many unread events are kept on this side; 0 keeps all."""
-        self._socket = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.linger, self._socket.rcvhwm = 0, backlog
+        self._socket = Socket(zmq.Context.instance(), zmq.SUB)
+        self._socket.linger = 0
+        self._socket.rcvhwm = backlog
         self._socket.subscribe(b"")
         connect(self._socket, endpoint)
 

@@ -9,14 +9,19 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import zmq
 
 from edged.arrays import Doubles, Floats
-from edged.audio import RATE_HZ, STEP_SAMPLES
+from edged.audio import RATE_HZ, STEP_S, STEP_SAMPLES
 from edged.audio.decode import read_audio
+from edged.audio.pcm import to_peak_s16le
 from edged.audio.simulate import coloured_noise, stressed, with_noise
 from edged.client import Subscriber
 from edged.daemon.loop import run_daemon
 from edged.daemon.meter import Meter
+from edged.daemon.publisher import open_publisher
+from edged.daemon.streams import Streams
+from edged.daemon.watcher import GalleryWatcher
 from edged.demo import CONVERSATION
 from edged.demo.play import demo_home
 from edged.errors import EdgedError
@@ -24,12 +29,14 @@ from edged.events import Identity, Stats
 from edged.frontend.extract import Extractor
 from edged.home import Home
 from edged.model.file import load_models
+from edged.model.provider import start_runners
 from edged.settings import Provider, Settings
-from edged.speakers.store import to_stored
 from edged_bench.timing import Spread, Stopwatch, machine
 
 log = logging.getLogger(__name__)
 
+STAGES = ("ring", "gate", "stream model", "speaker layer", "turn tracker", "publish")
+_MIN_BACK_TO_BACK_STEPS = 600
 _SNRS_DB = (20, 10, 5, 0)
 _MAX_INPUT_S = 3_600
 
@@ -38,7 +45,9 @@ class Condition(msgspec.Struct, frozen=True):
     name: str
     audio_s: float
     real_time_factor: float
-    """The whole process's CPU time, from the first step to the last, over the audio's length."""
+    """The process's CPU time over the audio's length, with each step following the last at once."""
+    live_cpu_share: float
+    """The same in real time, where each step also pays for waking up with cold caches."""
     speech_share: float
     """Of the steps. The stream model runs only on these."""
     stages_ms: dict[str, Spread | None]
@@ -108,7 +117,7 @@ def _play(name: str, samples: Floats, home: Home, provider: Provider, model: Pat
     path = home.folder / "condition.wav"
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, RATE_HZ, 0, "NONE", ""))
-        file.writeframes(to_stored(samples))
+        file.writeframes(to_peak_s16le(samples))
     settings = Settings(
         home=str(home.folder),
         source=[f"bench=file:{path}"],
@@ -125,7 +134,8 @@ def _play(name: str, samples: Floats, home: Home, provider: Provider, model: Pat
     condition = Condition(
         name,
         audio_s=len(samples) / RATE_HZ,
-        real_time_factor=(meter.cpu_s[-1] - meter.cpu_s[0]) / ((meter.steps - 1) * STEP_SAMPLES / RATE_HZ),
+        real_time_factor=_back_to_back(samples, home, provider, model),
+        live_cpu_share=(meter.cpu_s[-1] - meter.cpu_s[0]) / ((meter.steps - 1) * STEP_S),
         speech_share=len(stopwatch.stages["stream model"]) / meter.steps,
         stages_ms={stage: Spread.of(stopwatch.stages[stage]) for stage in STAGES},
         sample_to_done_ms=Spread.of(meter.all_s),
@@ -134,7 +144,23 @@ def _play(name: str, samples: Floats, home: Home, provider: Provider, model: Pat
     return condition, next(event.provider for event in received if isinstance(event, Stats))
 
 
-STAGES = ("ring", "gate", "stream model", "speaker layer", "turn tracker", "publish")
+def _back_to_back(samples: Floats, home: Home, provider: Provider, model: Path | None) -> float:
+    """The daemon's path from a source's write to the socket, a step at a time."""
+    models = load_models(model)
+    gallery = GalleryWatcher(home.speakers, models).load()
+    steps = np.resize(samples, (max(len(samples) // STEP_SAMPLES, _MIN_BACK_TO_BACK_STEPS), 1, STEP_SAMPLES))
+    with (
+        zmq.Context() as context,
+        open_publisher(context, home.events_endpoint, None) as publisher,
+        contextlib.closing(Subscriber(home.events_endpoint, backlog=0)),
+    ):
+        publisher.socket.poll()
+        streams = Streams(start_runners(models, 1, provider), gallery, publisher.send, Meter())
+        slots, started = np.array([streams.open("bench")]), time.process_time()
+        for pcm in steps:
+            streams.write(slots, pcm, time.monotonic())
+            streams.drain()
+        return (time.process_time() - started) / (len(steps) * STEP_S)
 
 
 def _time_front_end(extractor: Extractor, speech: Floats) -> Spread | None:

@@ -21,7 +21,12 @@ def print_latency(report: LatencyReport) -> None:
     print(f"{report.model} on {report.provider}, one stream in real time")
     table = _table(["input", "stage"], _SPREAD_HEADS)
     for condition in report.conditions:
-        notes = [condition.name, f"RTF {condition.real_time_factor:.4f}", f"{condition.speech_share:.0%} speech"]
+        notes = [
+            condition.name,
+            f"RTF {condition.real_time_factor:.4f}",
+            f"live CPU {condition.live_cpu_share:.1%}",
+            f"{condition.speech_share:.0%} speech",
+        ]
         totals = {"sample to done": condition.sample_to_done_ms, "sample to send": condition.sample_to_send_ms}
         for stage, spread in (condition.stages_ms | totals).items():
             table.add_row(
@@ -30,7 +35,7 @@ def print_latency(report: LatencyReport) -> None:
         table.add_section()
     table.add_row("back to back", "front end alone", *_cells(report.front_end_ms))
     rich.print(table)
-    print("RTF is the real-time factor: the process's CPU time over the audio's length.")
+    print("RTF (real-time factor) is CPU time over audio time, with steps back to back. Live CPU adds waking for each.")
 
 
 def print_batches(report: BatchReport) -> None:

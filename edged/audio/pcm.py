@@ -9,7 +9,7 @@ from edged.arrays import Floats
 from edged.audio import RATE_HZ
 from edged.audio.convert import MAX_RATE_HZ, MIN_RATE_HZ
 
-_ENCODINGS = {"s16le": (np.dtype("<i2"), 2.0**-15), "s32le": (np.dtype("<i4"), 2.0**-31), "f32le": (np.dtype("<f4"), 1)}
+_ENCODINGS = {"s16le": ("<i2", 2.0**-15), "s32le": ("<i4", 2.0**-31), "f32le": ("<f4", 1.0)}
 
 
 class PcmFormat(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -19,9 +19,19 @@ class PcmFormat(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
     @property
     def sample_bytes(self) -> int:
-        return _ENCODINGS[self.format][0].itemsize
+        return np.dtype(_ENCODINGS[self.format][0]).itemsize
 
     def decode(self, data: bytes | memoryview, channels: int) -> Floats:
         """[samples, channels]"""
         dtype, scale = _ENCODINGS[self.format]
-        return np.multiply(np.frombuffer(data, dtype).reshape(-1, channels), scale, dtype=np.float32)
+        samples: Floats = np.multiply(np.frombuffer(data, dtype), scale, dtype=np.float32)
+        return samples.reshape(-1, channels)
+
+
+def from_s16le(pcm: bytes | memoryview) -> Floats:
+    return PcmFormat().decode(pcm, channels=1)[:, 0]
+
+
+def to_peak_s16le(audio: Floats) -> bytes:
+    """Scaled to peak at full scale, so that quiet audio keeps its detail. The models ignore level."""
+    return bytes(np.round(audio * (32_767 / np.abs(audio).max(initial=1e-9))).astype("<i2"))

@@ -16,7 +16,8 @@ def demo(provider: ProviderOption = Provider.AUTO) -> None:
     from edged.demo.play import demo_home, play
     from edged.events import Identity, Stats
 
-    truth, heard, stats = true_turns(), [], None
+    truth, stats = true_turns(), None
+    heard: list[Identity] = []
     log.info("enrolling three synthetic voices in a scratch home; a fourth stays a stranger")
     with demo_home() as home:
         for event in play(home, provider):

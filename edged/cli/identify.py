@@ -31,7 +31,8 @@ def identify(
     with open_store(home) as store:
         gallery = Library(store, models).gallery()
     engine = Engine(start_runners(models, min(len(files), BATCH), provider), gallery)
-    heard, failed = set(), False
+    heard: set[str] = set()
+    failed = False
     for result in identify_files(engine, files):
         if isinstance(result, EdgedError):
             log.error("%s", result)

@@ -46,6 +46,7 @@ class Tracker:
         self._spoken = np.zeros((capacity, LOOKBACK_STEPS + 1), np.intp)  # numbers of speech steps, newest first
         self._decided = np.full(capacity, _UNANNOUNCED)
         self._repeat_at = np.zeros(capacity, np.intp)
+        self.use_gallery(gallery)
 
     def use_gallery(self, gallery: Gallery) -> None:
         """Open turns keep their names, unless those have gone."""
@@ -53,6 +54,7 @@ class Tracker:
         named = self._decided >= 0
         self._decided[named] = [indices.get(self._gallery.names[old], _UNANNOUNCED) for old in self._decided[named]]
         self._gallery = gallery
+        self._name_confidence = self._calibration.name_confidence(len(gallery.names))
 
     def hear(self, slots: Indices, numbers: Indices, embeddings: Floats) -> list[Decision]:
         """Takes a step of speech for each slot, with its number in the stream."""
@@ -109,7 +111,7 @@ class Tracker:
             totals, np.minimum(steps, FULL_STEPS), self._calibration.match_weights
         )
         before = self._decided[slots]
-        needed = np.where(closest == before, _KEEP_CONFIDENCE, self._calibration.name_confidence)
+        needed = np.where(closest == before, _KEEP_CONFIDENCE, self._name_confidence)
         nameless = np.where((steps < UNKNOWN_STEPS) & (before < _UNKNOWN), _PENDING, _UNKNOWN)
         return closest, confidence, np.where((confidence >= needed) & (steps >= NAME_STEPS), closest, nameless)
 

@@ -33,12 +33,14 @@ class MfccStream:
         self._state: Floats | None = None
         self._held = np.zeros(0, np.float32)
         self._samples = 0
+        self._last_sample = 0.0
         self._lag_frames = settings.overlap_frames + (DELTA_DELAY_FRAMES if settings.deltas else 0)
         self._next_frame = -self._lag_frames
 
     def push(self, samples: Floats) -> Floats:
         """The frames that these samples complete, [frames, mfcc_width]."""
         self._samples += len(samples)
+        self._last_sample = float(samples[-1]) if len(samples) else self._last_sample
         self._held = np.concatenate([self._held, samples], dtype=np.float32)
         size = self._extractor.block_samples
         blocks = [np.zeros((0, self._settings.mfcc_width), np.float32)]
@@ -52,8 +54,9 @@ class MfccStream:
         return frames[early:]
 
     def finish(self) -> Floats:
-        """Ends the signal with zeros, and returns the frames up to the one that holds its last sample."""
+        """The frames up to the one that holds the last sample, padded with what pre-emphasis turns into zeros."""
         hop, frame = self._settings.hop_samples, self._settings.frame_samples
         total = 1 + max(-(-(self._samples - frame) // hop), 0) if self._samples else 0
         owed = max(total - max(self._next_frame, 0), 0)
-        return self.push(np.zeros(self._extractor.block_samples + self._lag_frames * hop, np.float32))[:owed]
+        fading = self._settings.pre_emphasis ** np.arange(1, self._extractor.block_samples + self._lag_frames * hop + 1)
+        return self.push((self._last_sample * fading).astype(np.float32))[:owed]

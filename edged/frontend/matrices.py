@@ -18,7 +18,7 @@ def mel_bank(settings: FrontEnd) -> Doubles:
     left, peak, right = corners[:-2], corners[1:-1], corners[2:]
     bins = np.arange(settings.fft_samples // 2 + 1)[:, None]
     rising, falling = (bins - left) / np.maximum(peak - left, 1), (right - bins) / np.maximum(right - peak, 1)
-    return np.maximum(np.where(bins < peak, rising, falling), 0.0)
+    return np.asarray(np.where(bins < peak, rising, falling).clip(min=0))
 
 
 def band_pass_power(settings: FrontEnd) -> Doubles:

@@ -12,6 +12,7 @@ import onnxruntime as ort
 
 from edged.arrays import Floats
 from edged.audio import STEP_SAMPLES
+from edged.audio.pcm import from_s16le
 from edged.errors import EdgedError
 from edged.frontend.settings import FrontEnd
 from edged.model.calibration import Calibration
@@ -32,7 +33,7 @@ class Golden(msgspec.Struct, frozen=True):
     outputs: list[list[float]]
 
     def steps(self) -> Floats:
-        return (np.frombuffer(self.pcm, "<i2") / np.float32(32_768)).reshape(-1, STEP_SAMPLES)
+        return from_s16le(self.pcm).reshape(-1, STEP_SAMPLES)
 
 
 class Metadata(msgspec.Struct, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ import numpy as np
 
 from edged.arrays import Floats
 from edged.audio.decode import read_audio
+from edged.audio.pcm import from_s16le, to_peak_s16le
 from edged.engine.changes import FULL_STEPS
 from edged.engine.encoder import embed_recordings
 from edged.engine.tracker import ANNOUNCE_STEPS
@@ -16,7 +17,6 @@ from edged.errors import EdgedError
 from edged.names import speaker_name
 from edged.speakers.gallery import Gallery
 from edged.speakers.library import Library
-from edged.speakers.store import from_stored, to_stored
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +60,8 @@ class Enroller:
     def _usable(self, paths: Sequence[Path]) -> list[bytes]:
         if not paths:
             raise EdgedError("there are no recordings")
-        recordings = [to_stored(read_audio(path, MAX_RECORDING_S)) for path in paths]
-        audio = [from_stored(pcm) for pcm in recordings]
+        recordings = [to_peak_s16le(read_audio(path, MAX_RECORDING_S)) for path in paths]
+        audio = [from_s16le(pcm) for pcm in recordings]
         spoken = [len(steps) >= ANNOUNCE_STEPS for steps in embed_recordings(self._library.runners, audio)]
         if not any(spoken):
             where = paths[0] if len(paths) == 1 else f"any of {len(paths)} files"
@@ -76,7 +76,7 @@ class Enroller:
     def _warn_of_double(self, name: str, centres: Floats) -> None:
         others, calibration = Gallery(self._voiceprints), self._library.runners.models.calibration
         closest, confidence = others.match(centres[:1], np.array([FULL_STEPS]), calibration.match_weights)
-        if confidence[0] >= calibration.name_confidence:
+        if confidence[0] >= calibration.name_confidence(len(others.names)):
             other = others.names[closest[0]]
             log.warning("%s sounds like %s, who is already enrolled; if they are one person, remove one", name, other)
 

@@ -3,11 +3,12 @@
 import logging
 
 from edged.arrays import Floats
+from edged.audio.pcm import from_s16le
 from edged.model.file import Models
 from edged.model.provider import start_runners
 from edged.speakers import voiceprint
 from edged.speakers.gallery import Gallery
-from edged.speakers.store import Store, from_stored
+from edged.speakers.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class Library:
 
     def recompute(self, name: str) -> voiceprint.Voiceprint:
         """Call this inside `Store.writing`."""
-        found = voiceprint.compute_voiceprint(self.runners, map(from_stored, self.store.recordings(name)))
+        found = voiceprint.compute_voiceprint(self.runners, map(from_s16le, self.store.recordings(name)))
         self.store.set_voiceprint(name, self._method, found.centres)
         return found
 

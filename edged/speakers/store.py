@@ -16,7 +16,6 @@ from edged.errors import EdgedError
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"edgd")
 _BUSY_TIMEOUT_S = 60
-_FULL_SCALE = 32_767
 _SCHEMA = (
     "CREATE TABLE speakers (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE)",
     """CREATE TABLE recordings (
@@ -34,15 +33,6 @@ class Speaker(NamedTuple):
     name: str
     recordings: int
     audio_s: float
-
-
-def to_stored(audio: Floats) -> bytes:
-    """16 kHz s16le, peaking at full scale so that quiet audio keeps its detail. The models ignore level."""
-    return np.round(audio * (_FULL_SCALE / np.abs(audio).max(initial=1e-9))).astype("<i2").tobytes()
-
-
-def from_stored(pcm: bytes) -> Floats:
-    return np.frombuffer(pcm, "<i2") / np.float32(_FULL_SCALE)
 
 
 class Store:

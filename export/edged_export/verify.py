@@ -6,6 +6,7 @@ import onnx
 
 from edged.arrays import Floats
 from edged.audio import RATE_HZ, STEP_SAMPLES
+from edged.audio.pcm import to_peak_s16le
 from edged.errors import EdgedError
 from edged.frontend.extract import Extractor
 from edged.frontend.settings import FrontEnd
@@ -47,7 +48,7 @@ def onnx_outputs(model: Model, pcm: Floats) -> Floats:
 
 
 def golden(network: keras.Model, front_end: FrontEnd) -> Golden:
-    pcm = np.round(probe_signal(1, 3) * 32_768).astype("<i2").tobytes()
+    pcm = to_peak_s16le(probe_signal(1, 3).ravel())
     return Golden(pcm, keras_outputs(network, front_end, Golden(pcm, []).steps()[None])[0].tolist())
 
 

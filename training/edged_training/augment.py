@@ -1,6 +1,7 @@
 """Puts clean speech in a random room, behind a random microphone, in random noise."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from scipy import fft
@@ -9,8 +10,14 @@ from edged.arrays import Floats
 from edged.audio import RATE_HZ
 from edged.audio.simulate import coloured_noise, rms, stressed
 
+T = TypeVar("T")
+
 _NOISE_POOL = 600
 _CHANNEL_POOL = 400
+
+
+def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
+    return choices[int(rng.integers(len(choices)))]
 
 
 def loop_crop(rng: np.random.Generator, audio: np.ndarray, samples: int) -> Floats:
@@ -53,13 +60,13 @@ class Scenes:
         spectrum = fft.rfft(speech)[: len(self._hz)]
         spectrum = np.pad(spectrum, (0, len(self._hz) - len(spectrum)))
         if rng.random() < 0.35:
-            spectrum *= self._rooms[rng.integers(len(self._rooms))]
+            spectrum *= pick(rng, self._rooms)
         if background is not None:
             spectrum += self._at_snr(spectrum, fft.rfft(background), rng.uniform(8, 22))
         elif rng.random() < 0.6:
-            spectrum += self._at_snr(spectrum, self._noises[rng.integers(len(self._noises))], rng.uniform(2, 32))
+            spectrum += self._at_snr(spectrum, pick(rng, self._noises), rng.uniform(2, 32))
         if rng.random() < 0.7:
-            spectrum *= self._channels[rng.integers(len(self._channels))]
+            spectrum *= pick(rng, self._channels)
         audio = fft.irfft(spectrum, self._samples)
         audio *= np.float32(10 ** (rng.uniform(-45, -18) / 20) / rms(audio))
         if rng.random() < 0.04:
@@ -69,14 +76,14 @@ class Scenes:
 
     def colour(self, rng: np.random.Generator, audio: Floats) -> Floats:
         """Only a microphone, and half the time a room."""
-        spectrum = fft.rfft(audio) * self._channels[rng.integers(len(self._channels))]
+        spectrum = fft.rfft(audio) * pick(rng, self._channels)
         if rng.random() < 0.5:
-            spectrum *= self._rooms[rng.integers(len(self._rooms))]
+            spectrum *= pick(rng, self._rooms)
         return np.asarray(fft.irfft(spectrum, self._samples), np.float32)
 
     @staticmethod
     def _at_snr(speech: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:
-        return noise * np.float32(rms(speech) / rms(noise) * 10 ** (-snr_db / 20))
+        return np.asarray(noise * np.float32(rms(speech) / rms(noise) * 10 ** (-snr_db / 20)))
 
     def _room(self, rng: np.random.Generator) -> Floats:
         """A direct sound and an exponential tail, since a few dozen measured rooms are soon learnt by heart."""

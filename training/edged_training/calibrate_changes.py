@@ -85,7 +85,7 @@ def _replay(streams: Sequence[Floats], evidence: Evidence | None = None) -> Iter
     lengths = np.array([len(stream) for stream in streams])
     for step in range(lengths.max()):
         slots = np.flatnonzero(lengths > step)
-        _, steps, cosines = evidence.add(slots, np.stack([streams[slot][step] for slot in slots]))
+        _, steps, cosines = evidence.add(slots, np.stack([streams[slot][step] for slot in slots.tolist()]))
         yield slots, cosines, steps
 
 

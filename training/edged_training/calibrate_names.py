@@ -28,19 +28,16 @@ class _Trial:
 
 def calibrate_names(
     rng: np.random.Generator, development: Development
-) -> tuple[tuple[float, ...], float, dict[str, float]]:
-    """The match weights, the confidence that names FALSE_NAME_RATE of strangers' turns, and the rates that it gives."""
+) -> tuple[tuple[float, ...], dict[int, float], dict[str, float]]:
+    """The match weights, the confidences that name FALSE_NAME_RATE of strangers' turns, and the shares named."""
     trials = _trials(rng, development)
     weights = _fit(rng, trials)
-    peaks = {size: np.array([_peak(trial, weights) for trial in group]) for size, group in trials.items()}
-    known = {size: np.array([trial.known for trial in group]) for size, group in trials.items()}
-    strangers = np.concatenate([peaks[size][~known[size]] for size in trials])
-    threshold = max(float(np.quantile(strangers, 1 - FALSE_NAME_RATE)), 0.5)
-    rates = {}
-    for size in trials:
-        rates[f"named, {size} enrolled"] = float(np.mean(peaks[size][known[size]] >= threshold))
-        rates[f"false names, {size} enrolled"] = float(np.mean(peaks[size][~known[size]] >= threshold))
-    return tuple(weights.tolist()), threshold, rates
+    thresholds, rates = {}, {}
+    for size, group in trials.items():
+        peaks, known = np.array([_peak(trial, weights) for trial in group]), np.array([trial.known for trial in group])
+        thresholds[size] = max(float(np.quantile(peaks[~known], 1 - FALSE_NAME_RATE)), 0.5)
+        rates[f"named, {size} enrolled"] = float(np.mean(peaks[known] >= thresholds[size]))
+    return tuple(weights.tolist()), thresholds, rates
 
 
 def _trials(rng: np.random.Generator, development: Development) -> dict[int, list[_Trial]]:

@@ -11,9 +11,8 @@ import numpy as np
 
 from edged.arrays import Floats
 from edged.audio.decode import read_audio
+from edged.audio.pcm import from_s16le, to_peak_s16le
 from edged.errors import EdgedError
-
-_FULL_SCALE = 32_767
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Clip:
 
     @property
     def audio(self) -> Floats:
-        return self.samples * np.float32(0.5 / _FULL_SCALE)
+        return from_s16le(self.samples.data)
 
 
 def load_clips(manifest: Path, cache: Path) -> list[Clip]:
@@ -60,7 +59,7 @@ def _decoded(paths: Sequence[Path], stem: Path) -> list[np.ndarray]:
         with samples_path.open("wb") as file:
             for path in paths:
                 audio = read_audio(path)
-                file.write(np.round(audio * (_FULL_SCALE / np.abs(audio).max(initial=1e-6))).astype("<i2").tobytes())
+                file.write(to_peak_s16le(audio))
                 lengths.append(len(audio))
         np.save(ends_path, np.cumsum(lengths))
     return np.split(np.asarray(np.memmap(samples_path, "<i2", "r")), np.load(ends_path)[:-1])

@@ -14,7 +14,7 @@ from edged.engine.encoder import embed_recordings
 from edged.model.provider import Runners
 from edged.speakers.gallery import Gallery
 from edged.speakers.voiceprint import compute_voiceprint
-from edged_training.augment import loop_crop
+from edged_training.augment import loop_crop, pick
 from edged_training.corpus import Clip, by_speaker
 
 _ENROL_S = 12
@@ -48,12 +48,16 @@ def hear_development(
     A quarter of the turns are put in a room and in noise.
     """
     speakers = by_speaker(clips)
-    voiceprints, spoken = {}, []
+    voiceprints = {}
+    spoken: list[tuple[int, str, Floats]] = []
     for speaker, (name, own) in enumerate(speakers.items()):
         enrolment, tests = _split(own)
         voiceprints[name] = compute_voiceprint(runners, [clip.audio for clip in enrolment]).centres
         turns = _join_short(tests)
-        spoken += [(speaker, *turns[index]) for index in rng.permutation(len(turns))[:_TURNS_PER_SPEAKER]]
+        spoken += [
+            (speaker, turns[index][0], turns[index][1])
+            for index in rng.permutation(len(turns))[:_TURNS_PER_SPEAKER].tolist()
+        ]
     heard = [degrade(rng, audio, noises, rooms) if rng.random() < _DEGRADED_SHARE else audio for *_, audio in spoken]
     return Development(
         Gallery(voiceprints),
@@ -68,8 +72,8 @@ def hear_development(
 
 def degrade(rng: np.random.Generator, audio: Floats, noises: Sequence[Floats], rooms: Sequence[Floats]) -> Floats:
     if rng.random() < 0.5:
-        audio = fftconvolve(audio, rooms[rng.integers(len(rooms))])[: len(audio)]
-    return with_noise(audio, loop_crop(rng, noises[rng.integers(len(noises))], len(audio)), rng.uniform(5, 25))
+        audio = fftconvolve(audio, pick(rng, rooms))[: len(audio)]
+    return with_noise(audio, loop_crop(rng, pick(rng, noises), len(audio)), rng.uniform(5, 25))
 
 
 def closed_set_accuracy(development: Development) -> dict[str, float]:

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 _PEAK_RATE = 4e-3
 _WEIGHT_DECAY = 0.1
-_CHECKPOINT_UPDATES = 250
 _EXTRACT_ROWS = 8  # few enough for the spectra to stay in the cache
 
 
@@ -55,6 +54,7 @@ def fit(
     seed: int,
     checkpoint: Path,
     bfloat16: bool = False,
+    checkpoint_updates: int = 250,
 ) -> keras.Model:
     """Trains on `hours` of augmented audio, and returns the network built for one step.
 
@@ -78,6 +78,10 @@ def fit(
     trainer.optimizer.build(trainer.trainable_variables)
     if checkpoint.exists():
         trainer.load_weights(checkpoint)
+        # Keras leaves out dropout's random state, which is a seed and a count of the draws.
+        for variable in network.variables:
+            if variable.name == "seed_generator_state":
+                variable.assign([int(variable[0]), int(trainer.optimizer.iterations)])
     else:
         _place_centres(network, draw(0)["features"], np.random.default_rng(seed))
 
@@ -86,7 +90,7 @@ def fit(
         trainer.reset_metrics()
         losses.append(trainer.train_on_batch(draw(update)))
         done = update + 1
-        if done % _CHECKPOINT_UPDATES == 0 or done == updates:
+        if done % checkpoint_updates == 0 or done == updates:
             _save(trainer, checkpoint)
             left_min = (time.monotonic() - started) / len(losses) * (updates - done) / 60
             log.info("update %d of %d: loss %.3f, %.0f min left", done, updates, np.mean(losses), left_min)

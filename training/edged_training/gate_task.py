@@ -11,7 +11,7 @@ from scipy import fft
 from edged.arrays import Floats
 from edged.audio import RATE_HZ, STEP_SAMPLES
 from edged.audio.simulate import coloured_noise, rms, stressed
-from edged_training.augment import Scenes, loop_crop
+from edged_training.augment import Scenes, loop_crop, pick
 from edged_training.corpus import Clip
 from edged_training.synthetic import beeps, clicks, hum, music
 from edged_training.zoo.layers import Tensor
@@ -69,7 +69,7 @@ class _Sounds:
             if rng.random() < 0.6:  # at another speed, a dog or a baby is another dog or baby
                 crop = loop_crop(
                     rng,
-                    noises[rng.integers(len(noises))],
+                    pick(rng, noises),
                     fft.next_fast_len(int(samples * 2 ** rng.uniform(-0.5, 0.5))),
                 )
                 sound = fft.irfft(fft.rfft(crop), samples)
@@ -83,7 +83,7 @@ class _Sounds:
         active = np.zeros(self._samples, np.float32)
         at = 0 if rng.random() < 0.35 else int(rng.uniform(0, 0.7) * self._samples)
         while at < self._samples - _FRAME_SAMPLES:
-            audio = self._clips[np.searchsorted(self._cumulative_shares, rng.random())].audio[: 5 * RATE_HZ]
+            audio = self._clips[int(np.searchsorted(self._cumulative_shares, rng.random()))].audio[: 5 * RATE_HZ]
             if rng.random() < 0.1:
                 audio = stressed(audio, rng.uniform(1.1, 1.9), rng.uniform(0, 12))
             length = min(len(audio), self._samples - at)
@@ -96,7 +96,7 @@ class _Sounds:
         """One to three sounds. Some start or stop part of the way, so that a sudden sound is not taken for speech."""
         total = np.zeros(self._samples, np.float32)
         for layer in range(rng.integers(1, 4)):
-            sound = np.roll(self._backgrounds[rng.integers(_BACKGROUND_POOL)], rng.integers(self._samples))
+            sound = np.roll(pick(rng, self._backgrounds), rng.integers(self._samples))
             if rng.random() < 0.35:
                 start, end = np.sort(rng.integers(self._samples, size=2))
                 sound[:start] = sound[end:] = 0

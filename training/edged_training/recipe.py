@@ -62,14 +62,14 @@ def calibrate(models: Models, material: Material, seed: int) -> Model:
     """The stream model with its calibration, fitted on the development speakers."""
     rng, runners = np.random.default_rng(seed), start_runners(models, 32)
     development = hear_development(rng, runners, material.development, material.noises, material.rooms)
-    match_weights, name_confidence, name_rates = calibrate_names(rng, development)
+    match_weights, name_confidences, name_rates = calibrate_names(rng, development)
     change_weights, change_rates = calibrate_changes(rng, runners, development, material.noises, material.rooms)
     closed_set = {f"closed set, {name}": share for name, share in closed_set_accuracy(development).items()}
     for what, share in (closed_set | name_rates | change_rates).items():
         log.info("development %s: %.1f%%", what, 100 * share)
     return calibrated(
         models.stream,
-        Calibration(match_weights=match_weights, name_confidence=name_confidence, change_weights=change_weights),
+        Calibration(match_weights=match_weights, name_confidences=name_confidences, change_weights=change_weights),
     )
 
 

@@ -10,7 +10,7 @@ from scipy import fft
 
 from edged.arrays import Floats
 from edged.audio import STEP_SAMPLES
-from edged_training.augment import Scenes, loop_crop, stressed_crop
+from edged_training.augment import Scenes, loop_crop, pick, stressed_crop
 from edged_training.corpus import Clip, by_speaker
 from edged_training.zoo.layers import Tensor
 
@@ -85,7 +85,7 @@ class _Voices:
         self.shares = shares / shares.sum()
 
     def tape(self, rng: np.random.Generator, speaker: int) -> np.ndarray:
-        return self._tapes[speaker][rng.integers(len(self._tapes[speaker]))]
+        return pick(rng, self._tapes[speaker])
 
     def babble(self, rng: np.random.Generator, samples: int) -> Floats:
         talkers = rng.integers(len(self._tapes), size=rng.integers(2, 7))

@@ -12,11 +12,11 @@ def _tone(rng: np.random.Generator, hz: np.ndarray, harmonics: np.ndarray) -> np
     """A periodic wave that follows `hz`, with those of its `harmonics` that lie below the Nyquist frequency."""
     usable = harmonics[: int(RATE_HZ / 2 / hz.max())]
     table = np.fft.irfft(np.append(0, usable * np.exp(2j * np.pi * rng.random(len(usable)))), _TABLE_SAMPLES)
-    return np.interp(np.cumsum(hz) / RATE_HZ % 1 * _TABLE_SAMPLES, np.arange(_TABLE_SAMPLES), table)
+    return np.asarray(np.interp(np.cumsum(hz) / RATE_HZ % 1 * _TABLE_SAMPLES, np.arange(_TABLE_SAMPLES), table))
 
 
 def _timbre(rng: np.random.Generator) -> np.ndarray:
-    return np.exp(rng.normal(0, 0.7, 40)) / np.arange(1, 41) ** rng.uniform(0.5, 2.5)
+    return np.asarray(np.exp(rng.normal(0, 0.7, 40)) / np.arange(1, 41) ** rng.uniform(0.5, 2.5))
 
 
 def music(rng: np.random.Generator, samples: int) -> Floats:

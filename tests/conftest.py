@@ -1,0 +1,106 @@
+import contextlib
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from edged.audio.decode import read_audio
+from edged.demo import CONVERSATION, ENROLMENT
+from edged.errors import EdgedError
+from edged.model.file import load_models
+from edged.model.provider import require_gpu
+from edged.speakers.library import Library
+from edged.speakers.store import Store
+from support.cli import Edged
+from support.training import HOURS, Trained, write_corpora
+
+settings.register_profile("edged", deadline=None, derandomize=True, database=None, max_examples=15)
+settings.load_profile("edged")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        try:
+            require_gpu()
+        except EdgedError as error:
+            pytest.skip(f"needs a GPU: {error}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """With EDGED_TEST_STRICT set, only the lack of a GPU excuses a test."""
+    report = yield
+    if report.skipped and os.environ.get("EDGED_TEST_STRICT") and "needs a GPU" not in str(report.longrepr):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    if not (folder := os.environ.get("EDGED_TEST_CORPORA")):
+        pytest.skip("EDGED_TEST_CORPORA is not set")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def models():
+    return load_models()
+
+
+@pytest.fixture(scope="session")
+def conversation():
+    return read_audio(CONVERSATION)
+
+
+@pytest.fixture(scope="session")
+def demo_store(tmp_path_factory):
+    """A store with the demo's three voices. Tests that change it use a copy."""
+    edged = Edged(tmp_path_factory.mktemp("demo"))
+    edged("enroll", "--from", ENROLMENT)
+    return edged.home / "speakers.sqlite"
+
+
+@pytest.fixture(scope="session")
+def gallery(demo_store, models):
+    with contextlib.closing(Store(demo_store)) as store:
+        return Library(store, models).gallery()
+
+
+@pytest.fixture
+def edged():
+    """The command, in an empty home whose path is short enough for sockets."""
+    with tempfile.TemporaryDirectory(prefix="edged-") as folder, contextlib.closing(Edged(Path(folder))) as command:
+        yield command
+
+
+@pytest.fixture
+def enrolled(edged, demo_store):
+    """The command, with the demo's voices enrolled."""
+    shutil.copy(demo_store, edged.home)
+    return edged
+
+
+@pytest.fixture(scope="session")
+def tiny_corpora(tmp_path_factory):
+    return write_corpora(tmp_path_factory.mktemp("corpora"))
+
+
+@pytest.fixture(scope="session")
+def trained(tiny_corpora, tmp_path_factory):
+    """Runs the recipe's command for a kind, once."""
+    out = tmp_path_factory.mktemp("run")
+
+    @functools.cache
+    def train(kind):
+        folder = out / kind
+        command = [sys.executable, "-m", "edged_training.recipe", kind, tiny_corpora, "--out", folder]
+        subprocess.run([*command, "--hours", str(HOURS)], check=True)
+        return Trained(folder / f"{kind}.onnx", next(folder.glob("*.weights.h5")))
+
+    return train
