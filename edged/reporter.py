@@ -6,7 +6,7 @@ import time
 from typing import TypedDict
 
 from edged.audio import RATE_HZ
-from edged.engine.tracker import Decision
+from edged.engine.turns import Decision
 from edged.events import Identity, Latency
 
 

@@ -11,6 +11,7 @@ import msgspec
 from edged.errors import EdgedError
 
 MAX_STREAMS = 65_536
+DEFAULT_FALSE_NAME_RATE = 0.01
 
 
 class Provider(enum.StrEnum):
@@ -27,6 +28,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
     publish: str | None = None
     provider: Provider = Provider.AUTO
     model: str | None = None
+    false_name_rate: Annotated[float, msgspec.Meta(ge=0.0001, le=0.2)] = DEFAULT_FALSE_NAME_RATE
     max_streams: Annotated[int, msgspec.Meta(ge=1, le=MAX_STREAMS)] = 256
     idle_timeout_s: Annotated[float, msgspec.Meta(gt=0)] = 10.0
     socket_group: str | None = None

@@ -13,7 +13,7 @@ from hypothesis import settings
 from edged.audio.decode import read_audio
 from edged.demo import CONVERSATION, ENROLMENT
 from edged.errors import EdgedError
-from edged.model.file import load_models
+from edged.model.models import load_models
 from edged.model.provider import require_gpu
 from edged.speakers.library import Library
 from edged.speakers.store import Store

@@ -12,7 +12,7 @@ from edged.audio.decode import read_audio
 from edged.demo import ENROLMENT
 from edged.engine.core import Engine
 from edged.model.bound import BoundRunner
-from edged.model.file import load_models
+from edged.model.models import load_models
 from edged.model.provider import Runners, start_runners
 from edged.settings import Provider
 from edged.speakers.gallery import Gallery

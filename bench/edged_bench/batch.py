@@ -13,7 +13,7 @@ from edged.audio.decode import read_audio
 from edged.demo import CONVERSATION
 from edged.demo.play import demo_home
 from edged.engine.core import Engine
-from edged.model.file import load_models
+from edged.model.models import load_models
 from edged.model.provider import start_runners
 from edged.settings import Provider
 from edged.speakers.library import Library

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from edged.cli.options import JsonOption, ModelOption, ProviderOption
-from edged.settings import Provider
+from edged.cli.options import FalseNameRateOption, HomeOption, JsonOption, ModelOption, ProviderOption
+from edged.settings import Provider, load_settings
 
 app = typer.Typer(help="Measure edged on this machine.")
 
@@ -43,3 +43,65 @@ def batch(
     from edged_bench.report import print_batches, print_json
 
     (print_json if as_json else print_batches)(measure_batches(streams or [1, 16, 256], provider, model))
+
+
+Corpora = Annotated[list[Path], typer.Argument(metavar="CORPUS...", help="Folders with a manifest.csv.")]
+Noise = Annotated[Path | None, typer.Option(metavar="DIR", help="Recordings of noise.")]
+Rooms = Annotated[Path | None, typer.Option(metavar="DIR", help="Rooms' impulse responses.")]
+Encoder = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", exists=True, dir_okay=False, help="For both systems.  [default: the one in use]"),
+]
+Bundled = Annotated[bool, typer.Option("--bundled", help="Run edged with its bundled models alone.")]
+Only = Annotated[
+    list[str] | None, typer.Option(metavar="CONDITION", help="Such as clean, babble, '5 dB' or telephone. Repeatable.")
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the JSON and the HTML report go.")]
+
+
+@app.command()
+def accuracy(
+    corpora: Corpora,
+    noise: Noise = None,
+    rooms: Rooms = None,
+    encoder: Encoder = None,
+    bundled: Bundled = False,
+    only: Only = None,
+    clips: Annotated[int, typer.Option(min=1, help="How many of a corpus's clips each altered condition uses.")] = 250,
+    false_name_rate: FalseNameRateOption = None,
+    provider: ProviderOption = Provider.CPU,
+    out: Out = Path(),
+    as_json: JsonOption = False,
+    home: HomeOption = None,
+) -> None:
+    """Closed-set and open-set accuracy on clips, beside sherpa-onnx."""
+    from edged_bench.compare import prepare
+    from edged_bench.report import reporting
+
+    rate = load_settings(None, false_name_rate=false_name_rate).false_name_rate
+    comparison = prepare(corpora, noise, rooms, encoder, bundled, provider, rate, home)
+    reporting(out / "accuracy", as_json, lambda: comparison.clips(only or [], clips))
+
+
+@app.command()
+def peer(
+    corpora: Corpora,
+    noise: Noise = None,
+    rooms: Rooms = None,
+    encoder: Encoder = None,
+    bundled: Bundled = False,
+    only: Only = None,
+    conversations: Annotated[int, typer.Option(min=1, help="For each corpus and condition, of 15 turns each.")] = 8,
+    false_name_rate: FalseNameRateOption = None,
+    provider: ProviderOption = Provider.CPU,
+    out: Out = Path(),
+    as_json: JsonOption = False,
+    home: HomeOption = None,
+) -> None:
+    """Time to a name, rightly and wrongly named time, and CPU in conversations, beside sherpa-onnx."""
+    from edged_bench.compare import prepare
+    from edged_bench.report import reporting
+
+    rate = load_settings(None, false_name_rate=false_name_rate).false_name_rate
+    comparison = prepare(corpora, noise, rooms, encoder, bundled, provider, rate, home)
+    reporting(out / "peer", as_json, lambda: comparison.conversations(only or [], conversations))

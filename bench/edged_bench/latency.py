@@ -24,20 +24,21 @@ from edged.daemon.streams import Streams
 from edged.daemon.watcher import GalleryWatcher
 from edged.demo import CONVERSATION
 from edged.demo.play import demo_home
+from edged.engine.core import Engine
 from edged.errors import EdgedError
 from edged.events import Identity, Stats
 from edged.frontend.extract import Extractor
 from edged.home import Home
-from edged.model.file import load_models
+from edged.model.models import load_models
 from edged.model.provider import start_runners
 from edged.settings import Provider, Settings
+from edged_bench.conditions import SNRS_DB
 from edged_bench.timing import Spread, Stopwatch, machine
 
 log = logging.getLogger(__name__)
 
 STAGES = ("ring", "gate", "stream model", "speaker layer", "turn tracker", "publish")
 _MIN_BACK_TO_BACK_STEPS = 600
-_SNRS_DB = (20, 10, 5, 0)
 _MAX_INPUT_S = 3_600
 
 
@@ -108,7 +109,7 @@ def _read(path: Path) -> Floats:
 def _conditions(speech: Floats, noise: Floats, samples: int) -> Iterator[tuple[str, Floats]]:
     clean = np.resize(speech, samples)
     yield "clean", clean
-    for snr_db in _SNRS_DB:
+    for snr_db in SNRS_DB:
         yield f"noise {snr_db} dB", with_noise(clean, noise, snr_db)
     yield "stressed", np.resize(stressed(speech[: 2 * samples], pitch=1.6, tilt_db=9), samples)
 
@@ -155,7 +156,7 @@ def _back_to_back(samples: Floats, home: Home, provider: Provider, model: Path |
         contextlib.closing(Subscriber(home.events_endpoint, backlog=0)),
     ):
         publisher.socket.poll()
-        streams = Streams(start_runners(models, 1, provider), gallery, publisher.send, Meter())
+        streams = Streams(Engine(start_runners(models, 1, provider), gallery), provider, publisher.send, Meter())
         slots, started = np.array([streams.open("bench")]), time.process_time()
         for pcm in steps:
             streams.write(slots, pcm, time.monotonic())

@@ -1,13 +1,24 @@
 """Prints the benches' results."""
 
+import itertools
+import logging
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
 import msgspec
 import rich
 from rich import box
+from rich.markup import escape
 from rich.table import Column, Table
 
+from edged.errors import EdgedError
 from edged_bench.batch import BatchReport
 from edged_bench.latency import LatencyReport
+from edged_bench.results import Results
 from edged_bench.timing import Spread
+
+log = logging.getLogger(__name__)
 
 _SPREAD_HEADS = ("p50 ms", "p95 ms", "p99 ms", "count")
 
@@ -44,6 +55,36 @@ def print_batches(report: BatchReport) -> None:
     for batch in report.batches:
         table.add_row(batch.provider, str(batch.streams), f"{batch.real_time_factor:.5f}", *_cells(batch.step_ms))
     rich.print(table)
+
+
+def reporting(stem: Path, as_json: bool, measure: Callable[[], Results]) -> None:
+    """Measures, prints the results, and writes them to `stem`.json and `stem`.html."""
+    from edged_bench.page import render
+
+    try:
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=stem.parent).close()
+    except OSError as error:  # now, not after an hour's work
+        raise EdgedError(f"cannot write to {stem.parent}: {error.strerror}; choose another --out") from error
+    results = measure()
+    (print_json if as_json else _print_results)(results)
+    stem.with_suffix(".json").write_bytes(msgspec.json.format(msgspec.json.encode(results)))
+    stem.with_suffix(".html").write_text(render(results), encoding="utf-8")
+    log.info("wrote %s.json and %s.html", stem, stem)
+
+
+def _print_results(results: Results) -> None:
+    _print_machine(results.machine)
+    for corpus, rows in itertools.groupby(results.rows, lambda row: row.corpus):
+        table = _table([escape(corpus), "system"], tuple(f"{m.title} {m.unit}" for m in results.metrics.values()))
+        listed = list(rows)
+        order = list(dict.fromkeys((row.group, row.level) for row in listed))
+        for row in sorted(listed, key=lambda row: order.index((row.group, row.level))):
+            cells = [
+                m.show(row.figures[name].value) if name in row.figures else "" for name, m in results.metrics.items()
+            ]
+            table.add_row(escape(f"{row.group} {row.level}"), row.system, *cells)
+        rich.print(table)
 
 
 def _print_machine(machine: dict[str, str]) -> None:

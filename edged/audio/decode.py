@@ -48,6 +48,14 @@ def read_audio(path: Path | str, max_s: float = float("inf")) -> Floats:
     return np.concatenate(chunks)
 
 
+def read_folder(folder: Path) -> list[Floats]:
+    """Every recording in a folder of noises or room responses."""
+    paths = sorted(path for path in folder.glob("*") if not path.name.startswith("."))
+    if not paths:
+        raise EdgedError(f"there are no recordings in {folder}")
+    return [read_audio(path) for path in paths]
+
+
 def _frames(container: av.container.InputContainer, path: Path | str) -> Iterator[av.AudioFrame]:
     """Decodes every packet that can be decoded. Raises only if none can."""
     decoded = False

@@ -64,3 +64,10 @@ def with_noise(audio: Floats, noise: Floats, snr_db: float) -> Floats:
     """Adds `noise`, repeated as needed, at a signal-to-noise ratio taken over the whole of `audio`."""
     noise = np.resize(noise, len(audio))
     return audio + noise * np.float32(rms(audio) / rms(noise) * 10 ** (-snr_db / 20))
+
+
+def in_room(audio: Floats, response: Floats) -> Floats:
+    """Convolves with a room's response, keeping the level and the time of the direct sound."""
+    size, delay = 1 << (len(audio) + len(response)).bit_length(), int(np.abs(response).argmax())
+    wet = np.fft.irfft(np.fft.rfft(audio, size) * np.fft.rfft(response, size))[delay : delay + len(audio)]
+    return np.asarray(wet * (rms(audio) / rms(wet)), np.float32)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edged.cli.console import log, printable
-from edged.cli.options import ConfigOption, HomeOption, JsonOption, ModelOption
+from edged.cli.options import ConfigOption, FalseNameRateOption, HomeOption, JsonOption, ModelOption
 from edged.errors import EdgedError
 from edged.settings import Provider, load_settings
 
@@ -28,6 +28,7 @@ def run(
     ] = None,
     config: ConfigOption = None,
     provider: Annotated[Provider | None, typer.Option(help="Where the models run.  [default: auto]")] = None,
+    false_name_rate: FalseNameRateOption = None,
     max_streams: Annotated[int | None, typer.Option(help="How many streams may be open.  [default: 256]")] = None,
     idle_timeout_s: Annotated[
         float | None, typer.Option(help="End a zmq stream that sends nothing for this long.  [default: 10]")
@@ -47,6 +48,7 @@ def run(
         publish=publish,
         provider=provider,
         model=model and str(model),
+        false_name_rate=false_name_rate,
         max_streams=max_streams,
         idle_timeout_s=idle_timeout_s,
         socket_group=socket_group,

@@ -5,16 +5,18 @@ from typing import Annotated
 import typer
 
 from edged.cli.console import log
-from edged.cli.options import HomeOption, ModelOption, ProviderOption
+from edged.cli.models import open_shelf
+from edged.cli.options import FalseNameRateOption, HomeOption, ModelOption, ProviderOption
 from edged.cli.speakers import open_store
 from edged.errors import EdgedError
 from edged.names import path_as_text
-from edged.settings import Provider
+from edged.settings import Provider, load_settings
 
 
 def identify(
     files: Annotated[list[str], typer.Argument(metavar="FILE...")],
     as_json: Annotated[bool, typer.Option("--json", help="Print every identity event, one to a line.")] = False,
+    false_name_rate: FalseNameRateOption = None,
     provider: ProviderOption = Provider.CPU,
     home: HomeOption = None,
     model: ModelOption = None,
@@ -23,14 +25,14 @@ def identify(
     from edged.cli.lines import json_line, turn_line
     from edged.engine.core import Engine
     from edged.identify import BATCH, identify_files
-    from edged.model.file import load_models
     from edged.model.provider import start_runners
     from edged.speakers.library import Library, warn_if_empty
 
-    models = load_models(model)
+    settings = load_settings(None, false_name_rate=false_name_rate)
+    models = open_shelf(home).load(model)
     with open_store(home) as store:
         gallery = Library(store, models).gallery()
-    engine = Engine(start_runners(models, min(len(files), BATCH), provider), gallery)
+    engine = Engine(start_runners(models, min(len(files), BATCH), provider), gallery, settings.false_name_rate)
     heard: set[str] = set()
     failed = False
     for result in identify_files(engine, files):

@@ -28,4 +28,8 @@ ProviderOption = Annotated[Provider, typer.Option("--provider", help="Where the 
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of settings. Flags override it.")
 ]
+FalseNameRateOption = Annotated[
+    float | None,
+    typer.Option("--false-name-rate", help="The share of strangers' turns that may get a name.  [default: 0.01]"),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edged.cli.console import log, printable
+from edged.cli.models import open_shelf
 from edged.cli.options import HomeOption, JsonOption, ModelOption
 from edged.errors import EdgedError
 from edged.names import speaker_name
@@ -35,7 +36,6 @@ def enroll(
     model: ModelOption = None,
 ) -> None:
     """Enrol a speaker from 10 s or more of their speech, or add recordings to one."""
-    from edged.model.file import load_models
     from edged.speakers.enrolment import Enroller, speaker_folders
     from edged.speakers.library import Library
 
@@ -47,7 +47,7 @@ def enroll(
         raise EdgedError("give a name and recordings (`edged enroll alice alice.wav`), or --from DIR alone")
     refused = []
     with open_store(home) as store:
-        enroller = Enroller(Library(store, load_models(model)))
+        enroller = Enroller(Library(store, open_shelf(home).load(model)))
         for speaker, paths in speakers:
             try:
                 enrolled = enroller.enrol(speaker, paths)

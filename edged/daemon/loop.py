@@ -5,23 +5,25 @@ import gc
 import logging
 import math
 import signal
-import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import zmq
 
+from edged.bell import Bell
 from edged.daemon.meter import Meter
 from edged.daemon.notify import notify
 from edged.daemon.publisher import Publisher, open_publisher
 from edged.daemon.streams import Streams
 from edged.daemon.watcher import GalleryWatcher
+from edged.daemon.worker import WindowWorker
+from edged.engine.core import Engine
 from edged.engine.encoder import Lap, no_lap
 from edged.errors import EdgedError
 from edged.home import Home
-from edged.model.file import load_models
 from edged.model.provider import start_runners
+from edged.model.shelf import Shelf
 from edged.settings import Settings
 from edged.sources.base import Source
 from edged.sources.specs import open_sources, parse_specs
@@ -43,19 +45,24 @@ def run_daemon(settings: Settings, meter: Meter | None = None, lap: Lap = no_lap
         context = stack.enter_context(zmq.Context())
         publisher = stack.enter_context(open_publisher(context, endpoint, settings.socket_group))
         sources = open_sources(specs, settings, context, stack)
-        models = load_models(Path(settings.model) if settings.model else None)
+        models = Shelf(home).load(Path(settings.model) if settings.model else None)
         watcher = GalleryWatcher(home.speakers, models)
         gallery = watcher.load()
         runners = start_runners(models, capacity, settings.provider)
-        streams = Streams(runners, gallery, publisher.send, meter, lap)
+        worker = WindowWorker(runners.window.embed, runners.window.batch) if runners.window else None
+        if worker:
+            stack.callback(worker.close)
+        engine = Engine(runners, gallery, settings.false_name_rate, worker, lap)
+        streams = Streams(engine, runners.provider, publisher.send, meter, lap)
         stop = stack.enter_context(_stop_signal())
         warn_if_empty(gallery)
         gc.freeze()  # or a full collection would walk every import's objects in the middle of a step
 
-        status = f"{len(gallery.names)} speaker(s) enrolled, running on {runners.provider}, publishing on {endpoint}"
+        kinds = " and ".join(model.metadata.kind for model in (models.stream, models.window) if model)
+        status = f"{len(gallery.names)} speaker(s) enrolled, {kinds} on {runners.provider}, publishing on {endpoint}"
         log.info("ready: %s", status)
         notify(f"READY=1\nSTATUS={status}")
-        loop = _Loop(publisher, streams, watcher, meter, stop, lap)
+        loop = _Loop(publisher, streams, watcher, meter, stop, worker.bell if worker else None, lap)
         try:
             loop.run(sources, settings.wait_for_subscriber)
         finally:
@@ -70,11 +77,9 @@ def run_daemon(settings: Settings, meter: Meter | None = None, lap: Lap = no_lap
 @contextlib.contextmanager
 def _stop_signal() -> Iterator[int]:
     """A descriptor that can be read once SIGTERM or SIGINT has come."""
-    bell, ringer = socket.socketpair()
-    ringer.setblocking(False)
-    handlers = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGTERM, signal.SIGINT)}
-    earlier = signal.set_wakeup_fd(ringer.fileno())
-    with bell, ringer:
+    with contextlib.closing(Bell()) as bell:
+        handlers = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGTERM, signal.SIGINT)}
+        earlier = signal.set_wakeup_fd(bell.rope.fileno())
         try:
             yield bell.fileno()
         finally:
@@ -85,13 +90,23 @@ def _stop_signal() -> Iterator[int]:
 
 class _Loop:
     def __init__(
-        self, publisher: Publisher, streams: Streams, watcher: GalleryWatcher, meter: Meter, stop: int, lap: Lap
+        self,
+        publisher: Publisher,
+        streams: Streams,
+        watcher: GalleryWatcher,
+        meter: Meter,
+        stop: int,
+        answered: Bell | None,
+        lap: Lap,
     ) -> None:
         self._publisher, self._streams, self._watcher = publisher, streams, watcher
         self._meter, self._stop, self._lap = meter, stop, lap
         self._poller = zmq.Poller()
         self._poller.register(stop, zmq.POLLIN)
         self._poller.register(publisher.socket, zmq.POLLIN)
+        self._answered = answered
+        if answered:
+            self._poller.register(answered.fileno(), zmq.POLLIN)
         self._next_tick = time.monotonic() + _TICK_S
         self._subscribed = self._stopped = False
 
@@ -119,6 +134,8 @@ class _Loop:
                 source.pump(self._streams)
                 if source.ended and source.pollable is not None:
                     self._poller.unregister(source.pollable)
+        if self._answered and self._answered.fileno() in readable:
+            self._answered.clear()
         self._streams.drain()
 
         self._stopped = self._stop in readable

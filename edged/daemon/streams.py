@@ -10,9 +10,8 @@ from edged.audio import RATE_HZ, STEP_S
 from edged.daemon.meter import Meter
 from edged.engine.core import Engine, Step
 from edged.engine.encoder import Lap, no_lap
-from edged.engine.tracker import Decision
+from edged.engine.turns import Decision
 from edged.errors import EdgedError
-from edged.model.provider import Runners
 from edged.reporter import Reporter, latency_until_now
 from edged.speakers.gallery import Gallery
 
@@ -25,25 +24,26 @@ class Streams:
     """The sources' `Sink`."""
 
     def __init__(
-        self, runners: Runners, gallery: Gallery, send: Callable[[events.Event], None], meter: Meter, lap: Lap = no_lap
+        self, engine: Engine, provider: str, send: Callable[[events.Event], None], meter: Meter, lap: Lap = no_lap
     ) -> None:
-        self._engine = Engine(runners, gallery, lap)
-        self._provider, self._enrolled = runners.provider, len(gallery.names)
+        self._engine, self._provider = engine, provider
         self._send, self._meter, self._lap = send, meter, lap
         self._reporter = Reporter()
         self._names: dict[int, str] = {}
-        self._names_in_use: set[str] = set()
+        self._slots: dict[str, int] = {}
+        self._closing: dict[int, tuple[events.SourceStatus, float]] = {}
         self._speaking: dict[str, events.Speaking] = {}
         self._dropped_s = 0.0
         self._rejected = 0
         self._log_rejection_at = 0.0
 
     def open(self, stream: str) -> int:
-        if stream in self._names_in_use:
+        if self._slots.get(stream) in self._closing or (self._closing and not self._engine.free_slots):
+            self._publish(self._engine.drain(wait=True))
+        if stream in self._slots:
             raise EdgedError(f"another source has a stream called {stream!r}")
-        slot = self._engine.open()
+        slot = self._slots[stream] = self._engine.open()
         self._names[slot] = stream
-        self._names_in_use.add(stream)
         self.report(slot, "opened")
         return slot
 
@@ -54,7 +54,9 @@ class Streams:
         self._publish(self._engine.drain())
 
     def report(self, slot: int, status: events.SourceStatus, dropped_s: float = 0.0) -> None:
-        at = self._engine.position(slot) / RATE_HZ
+        self._report(slot, status, self._engine.position(slot) / RATE_HZ, dropped_s)
+
+    def _report(self, slot: int, status: events.SourceStatus, at: float, dropped_s: float = 0.0) -> None:
         envelope = self._reporter.envelope()
         self._send(events.Source(**envelope, stream=self._names[slot], status=status, at=at, dropped_s=dropped_s))
 
@@ -64,13 +66,13 @@ class Streams:
         self.report(slot, status, dropped_s)
 
     def close(self, slot: int, status: events.SourceStatus = "closed") -> None:
+        self._closing[slot] = status, self._engine.position(slot) / RATE_HZ
         self._publish(self._engine.close(slot, time.monotonic()))
-        self.report(slot, status)
-        self._names_in_use.remove(self._names.pop(slot))
 
     def close_all(self) -> None:
-        for slot in list(self._names):
+        for slot in list(self._names.keys() - self._closing.keys()):
             self.close(slot)
+        self._publish(self._engine.drain(wait=True))
 
     def reject(self, reason: str) -> None:
         self._rejected += 1
@@ -80,7 +82,6 @@ class Streams:
 
     def use_gallery(self, gallery: Gallery) -> None:
         self._engine.use_gallery(gallery)
-        self._enrolled = len(gallery.names)
         nameable = {None, *gallery.names}
         self._speaking = {stream: now for stream, now in self._speaking.items() if now.speaker in nameable}
 
@@ -89,7 +90,7 @@ class Streams:
         stats = events.Stats(
             **self._reporter.envelope(),
             provider=self._provider,
-            enrolled=self._enrolled,
+            enrolled=len(self._engine.gallery.names),
             streams=len(self._names),
             latency_ms=latency_ms,
             real_time_factor=real_time_factor,
@@ -105,6 +106,9 @@ class Streams:
         for step in steps:
             for decision in step.decisions:
                 self._announce(decision, started)
+            for slot in step.closed:
+                self._report(slot, *self._closing.pop(slot))
+                del self._slots[self._names.pop(slot)]
             done = time.monotonic()
             self._lap("publish")
             self._meter.add(done - step.stamps, done - started)

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 from edged.errors import EdgedError
-from edged.model.file import Models
+from edged.model.models import Models
 from edged.speakers.gallery import Gallery
 from edged.speakers.library import Library
 from edged.speakers.store import Store

@@ -17,10 +17,18 @@ _FADE = np.float32(1 - 1 / FULL_STEPS)
 TAIL_STEPS = np.arange(1, LOOKBACK_STEPS + 1)
 
 
-def change_terms(cosine: np.ndarray | float, head_steps: np.ndarray, tail_steps: np.ndarray) -> list[np.ndarray]:
-    """What the score of a change is a weighted sum of. Short stretches agree less, whoever speaks them."""
+Numbers = np.ndarray | float
+
+
+def change_terms(cosine: Numbers, head_steps: Numbers, tail_steps: Numbers) -> np.ndarray:
+    """[..., terms]: what the score of a change is a weighted sum of. Short stretches agree less."""
+    head_steps, tail_steps = np.clip(head_steps, 1, FULL_STEPS), np.minimum(tail_steps, LOOKBACK_STEPS)
     sizes = np.broadcast_arrays(1.0, 1 / np.sqrt(head_steps), 1 / np.sqrt(tail_steps), 1 / tail_steps)
-    return [*sizes, *(cosine * size for size in sizes)]
+    return np.stack([*sizes, *(cosine * size for size in sizes)], axis=-1)
+
+
+def change_score(weights: Sequence[float], cosine: float, head_steps: float, tail_steps: float) -> float:
+    return float(change_terms(cosine, head_steps, tail_steps) @ weights)
 
 
 class Evidence:
@@ -54,6 +62,9 @@ class Evidence:
             np.vecdot(heads, tails) / np.sqrt(np.vecdot(heads, heads) * np.vecdot(tails, tails) + 1e-12),
         )
 
+    def tail(self, slot: int, steps: int) -> Floats:
+        return np.asarray(self._tails[slot, steps - 1])
+
     def split(self, slots: Indices, tail_steps: Indices) -> tuple[Floats, Indices]:
         """Makes a tail each slot's turn, and returns the sum and steps of the head before it."""
         tails = self._tails[slots, tail_steps - 1]
@@ -67,8 +78,7 @@ class ChangeScorer:
 
     def __init__(self, weights: Sequence[float]) -> None:
         head_steps = np.arange(FULL_STEPS + LOOKBACK_STEPS + 1)[:, None] - TAIL_STEPS
-        lengths = np.clip(head_steps, 1, FULL_STEPS), TAIL_STEPS
-        at_zero, at_one = (np.tensordot(weights, change_terms(cosine, *lengths), 1) for cosine in (0.0, 1.0))
+        at_zero, at_one = (change_terms(cosine, head_steps, TAIL_STEPS) @ weights for cosine in (0.0, 1.0))
         self._slopes = at_one - at_zero
         self._offsets = np.where(np.minimum(head_steps, TAIL_STEPS) >= MIN_SIDE_STEPS, at_zero, -np.inf)
 

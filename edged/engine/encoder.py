@@ -56,10 +56,17 @@ class Encoder:
         return Encoded(speech, embeddings, paused)
 
 
-def embed_recordings(runners: Runners, recordings: Sequence[Floats]) -> list[Floats]:
-    """Each recording's embeddings, [steps of speech, width], as a stream of its own would give them."""
+class Heard(NamedTuple):
+    """A recording's steps of speech."""
+
+    numbers: Indices
+    embeddings: Floats
+
+
+def embed_recordings(runners: Runners, recordings: Sequence[Floats]) -> list[Heard]:
+    """Each recording as a stream of its own would be heard."""
     encoder = Encoder(runners)
-    found: list[list[Floats]] = [[] for _ in recordings]
+    found: list[dict[int, Floats]] = [{} for _ in recordings]
     order = np.argsort([-len(audio) for audio in recordings])  # so that a batch's recordings end together
     for start in range(0, len(order), runners.capacity):
         batch = order[start : start + runners.capacity]
@@ -70,5 +77,8 @@ def embed_recordings(runners: Runners, recordings: Sequence[Floats]) -> list[Flo
             span = slice(step * STEP_SAMPLES, (step + 1) * STEP_SAMPLES)
             encoded = encoder.step(slots, np.stack([recordings[index][span] for index in batch[slots]]))
             for index, embedding in zip(batch[slots[encoded.speech]], encoded.embeddings, strict=True):
-                found[index].append(embedding)
-    return [np.array(rows, np.float32).reshape(-1, runners.models.stream.width) for rows in found]
+                found[index][step] = embedding
+    width = runners.models.stream.width
+    return [
+        Heard(np.array([*rows], np.intp), np.array([*rows.values()], np.float32).reshape(-1, width)) for rows in found
+    ]

@@ -11,6 +11,7 @@ from edged.frontend.settings import FrontEnd
 from edged.model.builder import GraphBuilder
 
 DELTA_DELAY_FRAMES = 2 * matrices.DELTA_REACH_FRAMES
+_TO_THE_END = 2**62
 _PEAK_FALL_DB_PER_S = 3.0
 _NEPERS_PER_DB = math.log(10) / 10
 
@@ -33,10 +34,8 @@ def add_front_end(graph: GraphBuilder, pcm: str, settings: FrontEnd, frames: int
     bank *= matrices.band_pass_power(settings)[:, None] / settings.fft_samples
     bins = np.flatnonzero(bank.any(axis=1))
 
-    spectrum = graph.op("MatMul", _frames(graph, pcm, settings, frames), _fourier_basis(graph, settings, bins))
-    real, imaginary = graph.split(graph.op("Mul", spectrum, spectrum), [len(bins), len(bins)], axis=2)
-    energies = graph.op("MatMul", graph.op("Add", real, imaginary), bank[bins])
-    logs = graph.op("Log", graph.op("Clip", energies, settings.energy_floor))
+    basis = _fourier_basis(graph, settings, bins)
+    logs = _log_energies(graph, _frames(graph, pcm, settings, frames), basis, bank[bins], settings)
     if settings.normalise_amplitude or settings.trim_db is not None:
         logs = _against_peak(graph, logs, settings, frames)
 
@@ -49,6 +48,29 @@ def add_front_end(graph: GraphBuilder, pcm: str, settings: FrontEnd, frames: int
         "mfcc": _with_deltas(graph, mfcc, settings, frames) if settings.deltas else mfcc,
         "log_mel": graph.slice(logs, 0, settings.filters, axis=2) if settings.energy_as_c0 else logs,
     }
+
+
+def add_kaldi_filter_banks(graph: GraphBuilder, pcm: str, settings: FrontEnd) -> str:
+    """pcm [batch, any number of hops] -> [batch, whole frames, filters], less each band's mean. It has no state.
+
+    Kaldi differs in its filters' corners, and in removing DC and pre-emphasising within each frame.
+    """
+    block = math.gcd(settings.hop_samples, settings.frame_samples)
+    blocks, count = graph.op("Reshape", pcm, [0, -1, block]), settings.frame_samples // block
+    stride = settings.hop_samples // block
+    columns = [graph.slice(blocks, at, at + 1 - count or _TO_THE_END, axis=1, step=stride) for at in range(count)]
+    bank = matrices.kaldi_mel_bank(settings)
+    bins = np.flatnonzero(bank.any(axis=1))
+    basis = graph.op("MatMul", matrices.kaldi_frame_filter(settings), _fourier_basis(graph, settings, bins))
+    logs = _log_energies(graph, graph.op("Concat", *columns, axis=2), basis, bank[bins], settings)
+    return graph.op("Sub", logs, graph.op("ReduceMean", logs, axes=[1]))
+
+
+def _log_energies(graph: GraphBuilder, frames: str, basis: str, bank: np.ndarray, settings: FrontEnd) -> str:
+    spectrum = graph.op("MatMul", frames, basis)
+    real, imaginary = graph.split(graph.op("Mul", spectrum, spectrum), [len(bank), len(bank)], axis=2)
+    energies = graph.op("MatMul", graph.op("Add", real, imaginary), bank)
+    return graph.op("Log", graph.op("Clip", energies, settings.energy_floor))
 
 
 def _frames(graph: GraphBuilder, pcm: str, settings: FrontEnd, frames: int) -> str:
@@ -76,8 +98,8 @@ def _fourier_basis(graph: GraphBuilder, settings: FrontEnd, bins: np.ndarray) ->
     turns = graph.op("Mul", np.arange(settings.frame_samples)[:, None], np.tile(4 * bins, 2))
     phases = graph.op("Mod", graph.op("Add", turns, np.repeat([0, period // 4], len(bins))), period)
     basis = graph.op("Gather", np.cos(2 * np.pi * np.arange(period) / period), phases)
-    if settings.window == "hamming":
-        basis = graph.op("Mul", basis, np.hamming(settings.frame_samples)[:, None])
+    if settings.window != "rectangular":
+        basis = graph.op("Mul", basis, matrices.window(settings)[:, None])
     if settings.remove_dc:
         basis = graph.op("Sub", basis, graph.op("ReduceMean", basis, axes=[0]))
     return basis

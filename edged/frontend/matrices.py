@@ -21,6 +21,26 @@ def mel_bank(settings: FrontEnd) -> Doubles:
     return np.asarray(np.where(bins < peak, rising, falling).clip(min=0))
 
 
+def kaldi_mel_bank(settings: FrontEnd) -> Doubles:
+    """[FFT bins, filters]: triangles on the mel scale itself."""
+    mels = np.log1p(np.fft.rfftfreq(settings.fft_samples, 1 / RATE_HZ) / 700)
+    corners = np.linspace(np.log1p(settings.low_hz / 700), np.log1p(settings.high_hz / 700), settings.filters + 2)
+    return np.asarray((1 - np.abs(mels[:, None] - corners[1:-1]) / (corners[1] - corners[0])).clip(min=0))
+
+
+def kaldi_frame_filter(settings: FrontEnd) -> Doubles:
+    """[frame samples, frame samples]: removes a frame's mean, then pre-emphasises it with its first sample repeated."""
+    size = settings.frame_samples
+    emphasis = np.eye(size) - settings.pre_emphasis * np.eye(size, k=1)
+    emphasis[0, 0] -= settings.pre_emphasis
+    return np.asarray(emphasis - emphasis.mean(axis=0))
+
+
+def window(settings: FrontEnd) -> Doubles:
+    size = settings.frame_samples
+    return np.asarray(np.hamming(size) if settings.window == "hamming" else np.hanning(size) ** 0.85)
+
+
 def band_pass_power(settings: FrontEnd) -> Doubles:
     """[FFT bins]: the power response of the digital Butterworth band-pass, or ones without it."""
     hz = np.fft.rfftfreq(settings.fft_samples, 1 / RATE_HZ)

@@ -15,7 +15,7 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True):
     hop_samples: int = 160
     low_hz: float = 0
     high_hz: float = 8_000
-    window: Literal["rectangular", "hamming"] = "rectangular"
+    window: Literal["rectangular", "hamming", "povey"] = "rectangular"
     pre_emphasis: float = 0.97
     lifter: int = 22
     energy_as_c0: bool = True

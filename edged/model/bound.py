@@ -10,15 +10,10 @@ from edged.arrays import Floats, Indices
 from edged.audio import STEP_SAMPLES
 from edged.model.builder import GraphBuilder
 from edged.model.file import Model
-from edged.model.session import session_options
+from edged.model.session import cpu_session, cuda_session, session_options
 
 Device = Literal["cuda", "cpu"]
 
-_EXECUTION_PROVIDERS = {
-    # TF32 would move the outputs by 3e-3, and so some decisions.
-    "cuda": ("CUDAExecutionProvider", {"enable_cuda_graph": "1", "use_tf32": "0"}),
-    "cpu": ("CPUExecutionProvider", {}),
-}
 _BATCH_GROWTH = 4
 # The columns of a slot's control row.
 _STEP, _RESET = 0, 1
@@ -75,10 +70,10 @@ class BoundRunner:
 class _FixedBatch:
     def __init__(self, graph: bytes, size: int, width: int, state: ort.OrtValue, device: Device) -> None:
         self.size = size
-        provider = _EXECUTION_PROVIDERS[device]
-        self._session = ort.InferenceSession(graph, fixed_batch_options(size), [provider], enable_fallback=False)
-        if self._session.get_providers()[0] != provider[0]:  # onnxruntime falls back without raising
-            raise RuntimeError(f"onnxruntime could not load its {provider[0]}")
+        options = fixed_batch_options(size)
+        self._session = (
+            cuda_session(graph, options, enable_cuda_graph="1") if device == "cuda" else cpu_session(graph, options)
+        )
         self._pcm, self._control = _zeros((size, STEP_SAMPLES), device), _zeros((size, 2), device)
         self._output = _zeros((size, width), device)
         self._binding = self._session.io_binding()

@@ -26,11 +26,11 @@ class GraphBuilder:
         self._next_states: dict[str, str] = {}
         self._names = 0
 
-    def input(self, name: str, shape: Sequence[int]) -> str:
+    def input(self, name: str, shape: Sequence[int | str]) -> str:
         self._inputs.append(_declare(name, shape))
         return name
 
-    def output(self, name: str, tensor: str, shape: Sequence[int]) -> None:
+    def output(self, name: str, tensor: str, shape: Sequence[int | str]) -> None:
         self._nodes.append(helper.make_node("Identity", [tensor], [name]))
         self._outputs.append(_declare(name, shape))
 
@@ -40,8 +40,8 @@ class GraphBuilder:
         self._nodes.append(helper.make_node(kind, [self._tensor(o) for o in operands], [result], **attributes))
         return result
 
-    def slice(self, tensor: str, start: int, end: int, axis: int) -> str:
-        return self.op("Slice", tensor, [start], [end], [axis])
+    def slice(self, tensor: str, start: int, end: int, axis: int, step: int = 1) -> str:
+        return self.op("Slice", tensor, [start], [end], [axis], [step])
 
     def reshape(self, tensor: str, shape: Sequence[int]) -> str:
         return self.op("Reshape", tensor, [-1, *shape])
@@ -113,5 +113,5 @@ class GraphBuilder:
         return f"{kind}_{self._names}"
 
 
-def _declare(name: str, shape: Sequence[int]) -> onnx.ValueInfoProto:
+def _declare(name: str, shape: Sequence[int | str]) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *shape])

@@ -1,10 +1,9 @@
-"""The model file: one ONNX graph from PCM and state to an output and the next state, and one JSON metadata entry."""
+"""The model file: one ONNX graph that takes PCM, and one JSON metadata entry."""
 
 import hashlib
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import numpy as np
@@ -13,21 +12,24 @@ import onnxruntime as ort
 from edged.arrays import Floats
 from edged.audio import STEP_SAMPLES
 from edged.audio.pcm import from_s16le
+from edged.calibration.values import Calibration
 from edged.errors import EdgedError
 from edged.frontend.settings import FrontEnd
-from edged.model.calibration import Calibration
 from edged.model.runner import CpuRunner, Runner
 from edged.model.session import cpu_session
+
+if TYPE_CHECKING:
+    import onnx
 
 METADATA_KEY = "edged"
 FORMAT = 1
 TOLERANCE = 2e-3
 
-Role = Literal["gate", "stream"]
+Role = Literal["gate", "stream", "window"]
 
 
 class Golden(msgspec.Struct, frozen=True):
-    """A few steps of s16le PCM, and what the trained network made of each from a fresh state."""
+    """A few steps of s16le PCM, and what the network made of each from a fresh state (a window model: of them all)."""
 
     pcm: bytes
     outputs: list[list[float]]
@@ -66,19 +68,26 @@ class Model:
     def state_size(self) -> int:
         return int(self.session.get_inputs()[1].shape[1])
 
-    def reproduces_golden(self, runner: Runner) -> bool:
-        """Runs the golden input in slot 0, and leaves the slot fresh."""
-        slot = np.zeros(1, np.intp)
-        outputs = np.concatenate([runner.step(slot, pcm[None]) for pcm in self.metadata.golden.steps()])
-        runner.reset(slot)
-        return relative_error(outputs, np.array(self.metadata.golden.outputs)) <= TOLERANCE
+    def reproduces_golden(self, runner: Runner | ort.InferenceSession) -> bool:
+        """A window model is given its session. A runner's slot 0 is used, and left fresh."""
+        golden, slot = self.metadata.golden, np.zeros(1, np.intp)
+        if isinstance(runner, ort.InferenceSession):
+            (outputs,) = runner.run(None, {"pcm": golden.steps().reshape(1, -1)})
+        else:
+            outputs = np.concatenate([runner.step(slot, pcm[None]) for pcm in golden.steps()])
+            runner.reset(slot)
+        return relative_error(outputs, np.array(golden.outputs)) <= TOLERANCE
+
+
+class ForeignModelError(EdgedError):
+    """A sound ONNX file without edged's metadata."""
 
 
 def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
     return float(np.abs(found - expected).max() / np.abs(expected).max())
 
 
-def parse_model(graph: bytes, role: Role) -> Model:
+def parse_model(graph: bytes, role: Role | None = None) -> Model:
     """Loads and checks a model. An error's message says what is wrong with "it"."""
     try:
         session = cpu_session(graph)
@@ -86,51 +95,34 @@ def parse_model(graph: bytes, role: Role) -> Model:
         raise EdgedError("it is not an ONNX file, or is damaged") from error
     entry = session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
     if entry is None:
-        raise EdgedError("it was not exported by edged")
+        raise ForeignModelError("it was not exported by edged; install an encoder with `edged models add`")
     try:
         if (found := msgspec.json.decode(entry, type=_Versioned).format) != FORMAT:
             raise EdgedError(f"it is in format {found} and this edged reads {FORMAT}; upgrade edged")
         metadata = msgspec.json.decode(entry, type=Metadata)
     except msgspec.DecodeError as error:
         raise EdgedError(f"its metadata is damaged ({error})") from error
-    if (metadata.role, metadata.step_samples) != (role, STEP_SAMPLES):
-        raise EdgedError(f"it is not a {role} model with steps of {STEP_SAMPLES} samples")
-    model = Model(graph, metadata, session, hashlib.sha256(graph).hexdigest())
-    if not model.reproduces_golden(CpuRunner(session, 1)):
+    if role not in (None, metadata.role):
+        raise EdgedError(f"it is a {metadata.role} model, not a {role} model")
+    if metadata.step_samples != STEP_SAMPLES:
+        raise EdgedError(f"its steps are not of {STEP_SAMPLES} samples")
+    model = Model(graph, metadata, session, hashlib.sha256(graph).hexdigest()[:16])
+    if not model.reproduces_golden(session if metadata.role == "window" else CpuRunner(session, 1)):
         raise EdgedError("it does not give the output that it was exported with, so it is damaged")
     return model
 
 
-def load_model(path: Path, role: Role) -> Model:
+def with_metadata(graph: "onnx.ModelProto", metadata: Metadata) -> Model:
+    """Finishes a model file, and checks that it loads."""
+    del graph.metadata_props[:]
+    graph.metadata_props.add(key=METADATA_KEY, value=msgspec.json.encode(metadata).decode())
+    return parse_model(graph.SerializeToString(), metadata.role)
+
+
+def load_model(path: Path, role: Role | None = None) -> Model:
     try:
         return parse_model(path.read_bytes(), role)
     except OSError as error:
         raise EdgedError(f"cannot load the model {path}: {error.strerror}") from error
     except EdgedError as error:
         raise EdgedError(f"cannot load the model {path}: {error}") from error
-
-
-@dataclass(frozen=True)
-class Models:
-    """The speech gate and the stream model that an engine runs."""
-
-    gate: Model
-    stream: Model
-
-    @property
-    def digest(self) -> str:
-        """Changes whenever voiceprints would."""
-        return self.gate.digest[:16] + self.stream.digest[:16]
-
-    @property
-    def calibration(self) -> Calibration:
-        if self.stream.metadata.calibration is None:
-            raise EdgedError("the stream model has no calibration; export it with the training recipe")
-        return self.stream.metadata.calibration
-
-
-def load_models(stream_model: Path | None = None) -> Models:
-    """The bundled models, with another stream model if one is given."""
-    bundled = Path(str(resources.files("edged.model") / "bundled"))
-    stream = load_model(stream_model or bundled / "elman-rbfnn-cnn.onnx", "stream")
-    return Models(load_model(bundled / "gate.onnx", "gate"), stream)

@@ -14,5 +14,13 @@ def session_options() -> ort.SessionOptions:
     return options
 
 
-def cpu_session(model: bytes) -> ort.InferenceSession:
-    return ort.InferenceSession(model, session_options(), providers=["CPUExecutionProvider"], enable_fallback=False)
+def cpu_session(model: bytes, options: ort.SessionOptions | None = None) -> ort.InferenceSession:
+    return ort.InferenceSession(model, options or session_options(), ["CPUExecutionProvider"], enable_fallback=False)
+
+
+def cuda_session(model: bytes, options: ort.SessionOptions, **settings: str) -> ort.InferenceSession:
+    provider = ("CUDAExecutionProvider", {"use_tf32": "0", **settings})  # TF32 would move outputs by 3e-3
+    session = ort.InferenceSession(model, options, [provider], enable_fallback=False)
+    if session.get_providers()[0] != provider[0]:  # onnxruntime falls back without raising
+        raise RuntimeError("onnxruntime could not load its CUDA provider")
+    return session

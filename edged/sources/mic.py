@@ -3,13 +3,13 @@
 import atexit
 import contextlib
 import logging
-import socket
 import threading
 import time
 
 import numpy as np
 
 from edged.audio.convert import Converter
+from edged.bell import Bell
 from edged.errors import EdgedError
 from edged.sources.base import Sink, Source
 from edged.sources.capture import Block, Capture
@@ -33,10 +33,8 @@ class MicSource(Source):
     def __init__(self, stream: str, device_name: str, only_microphone: bool) -> None:
         self._stream, self._device_name, self._may_rescan = stream, device_name, only_microphone
         device = find_device(device_name)
-        self._capture: Capture | None = Capture(device, self._wake)
-        self._bell, self._ringer = socket.socketpair()
-        self._bell.setblocking(False)
-        self._ringer.setblocking(False)
+        self._bell = Bell()
+        self._capture: Capture | None = Capture(device, self._bell.ring)
         self.pollable = self._bell.fileno()
         self._closing = threading.Event()
         self._converter: Converter | None = None
@@ -56,8 +54,7 @@ class MicSource(Source):
         return self._next_check
 
     def pump(self, sink: Sink) -> None:
-        with contextlib.suppress(BlockingIOError):
-            self._bell.recv(4096)
+        self._bell.clear()
         self._next_check = time.monotonic() + _CHECK_S
         if (capture := self._capture) is None:
             return
@@ -75,7 +72,6 @@ class MicSource(Source):
             closer.start()
             closer.join(_CLOSE_S)
         self._bell.close()
-        self._ringer.close()
 
     def _hand_over(self, sink: Sink, capture: Capture, block: Block) -> None:
         block_s = len(block.samples) / capture.rate_hz
@@ -107,15 +103,11 @@ class MicSource(Source):
             with _portaudio_lock, contextlib.suppress(EdgedError, portaudio().PortAudioError):
                 if self._may_rescan:
                     rescan()
-                capture = Capture(find_device(self._device_name), self._wake)
+                capture = Capture(find_device(self._device_name), self._bell.ring)
                 self._capture = capture  # if it does not start, it is lost again and released
                 with contextlib.suppress(EdgedError):
                     capture.start()
                 return
-
-    def _wake(self) -> None:
-        with contextlib.suppress(OSError):  # the bell is already ringing, or is closed
-            self._ringer.send(b"\0")
 
     @staticmethod
     def _release(capture: Capture) -> None:

@@ -8,22 +8,26 @@ from typing import NamedTuple
 import numpy as np
 
 from edged.arrays import Floats
+from edged.audio import STEP_S
 from edged.audio.decode import read_audio
-from edged.audio.pcm import from_s16le, to_peak_s16le
+from edged.audio.pcm import to_peak_s16le
 from edged.engine.changes import FULL_STEPS
-from edged.engine.encoder import embed_recordings
-from edged.engine.tracker import ANNOUNCE_STEPS
+from edged.engine.turns import ANNOUNCE_STEPS
 from edged.errors import EdgedError
 from edged.names import speaker_name
-from edged.speakers.gallery import Gallery
+from edged.speakers import voices
+from edged.speakers.confidence import Matcher
+from edged.speakers.gallery import Gallery, Voiceprint
 from edged.speakers.library import Library
+from edged.speakers.voiceprint import Speech, cut_pieces, find_speech
 
 log = logging.getLogger(__name__)
 
 MAX_RECORDING_S = 30 * 60
 MIN_SPEECH_S = 1.0
 GOOD_SPEECH_S = 5.0
-_CLIPPED_SHARE = 0.01
+_CLIPPED_LEVEL, _CLIPPED_SHARE = 0.9, 0.004
+_DOUBLE_RATE = 0.0005  # stricter than for a turn, since a whole enrolment matches anyone better
 # What recorders, corpora and file managers leave beside audio.
 _STRAY_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".md", ".pdf", ".jpg", ".jpeg", ".png", ".db", ".ini", ".xml"}
 
@@ -31,6 +35,12 @@ _STRAY_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".md", ".pdf", ".jpg", ".jpe
 class Enrolled(NamedTuple):
     name: str
     speech_s: float
+
+
+class _Recording(NamedTuple):
+    path: Path
+    audio: Floats
+    speech: Speech
 
 
 class Enroller:
@@ -42,42 +52,64 @@ class Enroller:
         """Adds recordings to a speaker, new or not. Nothing is stored if a file is unreadable or speech is lacking."""
         name = speaker_name(name)
         try:
-            recordings = self._usable(paths)
+            recordings = self._one_voice(name, self._with_speech(paths))
             with self._library.store.writing():
-                self._library.store.add_recordings(name, recordings)
-                centres, speech_s = self._library.recompute(name)
-                if speech_s < MIN_SPEECH_S:
+                self._library.store.add_recordings(name, [to_peak_s16le(audio) for audio in recordings])
+                voiceprint, steps = self._library.recompute(name)
+                if (speech_s := steps * STEP_S) < MIN_SPEECH_S:
                     raise EdgedError(f"there is only {speech_s:.1f} s of speech; record 10 s or more")
         except EdgedError as error:
             raise EdgedError(f"{name} was not enrolled: {error}") from error
         if speech_s < GOOD_SPEECH_S:
             log.warning("%s has only %.1f s of speech and will often be unknown; enrol more", name, speech_s)
         self._voiceprints.pop(name, None)
-        self._warn_of_double(name, centres)
-        self._voiceprints[name] = centres
+        self._warn_of_double(name, voiceprint)
+        self._voiceprints[name] = voiceprint
         return Enrolled(name, speech_s)
 
-    def _usable(self, paths: Sequence[Path]) -> list[bytes]:
+    def _with_speech(self, paths: Sequence[Path]) -> list[_Recording]:
         if not paths:
             raise EdgedError("there are no recordings")
-        recordings = [to_peak_s16le(read_audio(path, MAX_RECORDING_S)) for path in paths]
-        audio = [from_s16le(pcm) for pcm in recordings]
-        spoken = [len(steps) >= ANNOUNCE_STEPS for steps in embed_recordings(self._library.runners, audio)]
-        if not any(spoken):
+        audio = [read_audio(path, MAX_RECORDING_S) for path in paths]
+        recordings = list(map(_Recording, paths, audio, find_speech(self._library.runners, audio)))
+        if all(recording.speech.steps < ANNOUNCE_STEPS for recording in recordings):
             where = paths[0] if len(paths) == 1 else f"any of {len(paths)} files"
             raise EdgedError(f"there is no speech in {where}; record 10 s or more of them talking")
-        for path, samples, has_speech in zip(paths, audio, spoken, strict=True):
-            if not has_speech:
+        for path, _, speech in recordings:
+            if speech.steps < ANNOUNCE_STEPS:
                 log.warning("left out %s, which has no speech", path)
-            elif np.mean(np.abs(samples) > 0.98) > _CLIPPED_SHARE:
+            elif np.mean((levels := np.abs(speech.audio)) > _CLIPPED_LEVEL * levels.max()) > _CLIPPED_SHARE:
                 log.warning("%s is clipped, which distorts the voice; record again at a lower gain", path)
-        return [pcm for pcm, has_speech in zip(recordings, spoken, strict=True) if has_speech]
+        return [recording for recording in recordings if recording.speech.steps >= ANNOUNCE_STEPS]
 
-    def _warn_of_double(self, name: str, centres: Floats) -> None:
-        others, calibration = Gallery(self._voiceprints), self._library.runners.models.calibration
-        closest, confidence = others.match(centres[:1], np.array([FULL_STEPS]), calibration.match_weights)
-        if confidence[0] >= calibration.name_confidence(len(others.names)):
-            other = others.names[closest[0]]
+    def _one_voice(self, name: str, recordings: list[_Recording]) -> list[Floats]:
+        """The recordings as they are, but for those with a second voice, of which only the main voice is kept."""
+        pieces = [cut_pieces([recording.speech], voices.PIECE_STEPS) for recording in recordings]
+        foreign = iter(voices.other_voice(self._library.runners, [piece for own in pieces for piece in own]))
+        kept, mixed = [], []
+        for recording, own in zip(recordings, pieces, strict=True):
+            usable = [piece for piece in own if not next(foreign)]
+            if len(usable) == len(own):
+                kept.append(recording.audio)
+            else:
+                kept += [np.concatenate(usable)] if usable else []
+                mixed.append(str(recording.path))
+        if mixed:
+            log.warning(
+                "two voices: enrolled %s as the one who speaks most, without the other in %s", name, ", ".join(mixed)
+            )
+        return kept
+
+    def _warn_of_double(self, name: str, voiceprint: Voiceprint) -> None:
+        matcher = Matcher(Gallery(self._voiceprints), self._library.runners.models.calibrations, _DOUBLE_RATE)
+        steps, (stream, window) = np.array([FULL_STEPS // 2]), voiceprint
+        match = (
+            matcher.by_stream(stream[:1], steps)
+            if window is None
+            else matcher.by_both(window[:1], steps, stream[:1], steps)
+        )
+        if match.margin[0] >= 0:
+            other = matcher.gallery.names[match.closest[0]]
             log.warning("%s sounds like %s, who is already enrolled; if they are one person, remove one", name, other)
 
 

@@ -63,6 +63,9 @@ class Store:
         """All of it is stored, or none."""
         return self._transaction("BEGIN IMMEDIATE")
 
+    def names(self) -> list[str]:
+        return [name for (name,) in self._db.execute("SELECT name FROM speakers ORDER BY name")]
+
     def has(self, name: str) -> bool:
         return self._db.execute("SELECT 1 FROM speakers WHERE name = ?", [name]).fetchone() is not None
 
@@ -80,14 +83,12 @@ class Store:
         )
         return [pcm for (pcm,) in rows]
 
-    def voiceprints(self, method: str) -> dict[str, Floats | None]:
-        """Every speaker's centres, or None where they have not been computed by this method."""
+    def voiceprints(self, method: str) -> dict[str, Floats]:
+        """The centres of the speakers for whom this method has computed them."""
         rows = self._db.execute(
-            "SELECT name, width, centres FROM speakers LEFT JOIN voiceprints ON speaker = id AND method = ?"
-            " ORDER BY name",
-            [method],
+            "SELECT name, width, centres FROM speakers JOIN voiceprints ON speaker = id WHERE method = ?", [method]
         )
-        return {name: np.frombuffer(blob, "<f4").reshape(-1, width) if blob else None for name, width, blob in rows}
+        return {name: np.frombuffer(blob, "<f4").reshape(-1, width) for name, width, blob in rows}
 
     def add_recordings(self, name: str, recordings: Sequence[bytes]) -> None:
         """Adds the speaker if they are new, and drops their voiceprints, which are now out of date."""

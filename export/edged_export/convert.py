@@ -7,11 +7,11 @@ import tensorflow as tf
 import tf2onnx
 
 from edged.audio import STEP_SAMPLES
+from edged.calibration.values import Calibration
 from edged.frontend.graph import add_front_end
 from edged.frontend.settings import FrontEnd
 from edged.model.builder import OPSET, GraphBuilder
-from edged.model.calibration import Calibration
-from edged.model.file import METADATA_KEY, Metadata, Model, Role, parse_model
+from edged.model.file import Metadata, Model, Role, with_metadata
 from edged_export.verify import golden, verify
 
 
@@ -34,14 +34,14 @@ def export(
     metadata = Metadata(
         role=role, kind=kind, front_end=front_end, provenance=provenance, golden=golden(network, front_end)
     )
-    model = _with_metadata(graph.model(), metadata)
+    model = with_metadata(graph.model(), metadata)
     verify(model, network)
     return model
 
 
 def calibrated(model: Model, calibration: Calibration) -> Model:
     metadata = msgspec.structs.replace(model.metadata, calibration=calibration)
-    return _with_metadata(onnx.load_from_string(model.graph), metadata)
+    return with_metadata(onnx.load_from_string(model.graph), metadata)
 
 
 def _to_onnx(network: keras.Model) -> onnx.ModelProto:
@@ -49,8 +49,3 @@ def _to_onnx(network: keras.Model) -> onnx.ModelProto:
     step = tf.function(lambda *tensors: network(dict(zip(network.input, tensors, strict=True)), training=False))
     model: onnx.ModelProto = tf2onnx.convert.from_function(step, signature, opset=OPSET)[0]
     return model
-
-
-def _with_metadata(graph: onnx.ModelProto, metadata: Metadata) -> Model:
-    onnx.helper.set_model_props(graph, {METADATA_KEY: msgspec.json.encode(metadata).decode()})
-    return parse_model(graph.SerializeToString(), metadata.role)

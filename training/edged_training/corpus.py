@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edged.arrays import Floats
-from edged.audio.decode import read_audio
+from edged.audio.decode import read_audio, read_folder
 from edged.audio.pcm import from_s16le, to_peak_s16le
 from edged.errors import EdgedError
 
@@ -65,14 +65,6 @@ def _decoded(paths: Sequence[Path], stem: Path) -> list[np.ndarray]:
     return np.split(np.asarray(np.memmap(samples_path, "<i2", "r")), np.load(ends_path)[:-1])
 
 
-def load_folder(folder: Path) -> list[Floats]:
-    """Every recording in a folder of noises or room responses."""
-    paths = sorted(path for path in folder.glob("*") if not path.name.startswith("."))
-    if not paths:
-        raise EdgedError(f"there are no recordings in {folder}")
-    return [read_audio(path) for path in paths]
-
-
 def by_speaker(clips: Sequence[Clip]) -> dict[str, list[Clip]]:
     speakers = defaultdict(list)
     for clip in clips:
@@ -96,3 +88,18 @@ def split_development(clips: Sequence[Clip], per_collection: int = 16) -> tuple[
         for *_, speaker in sorted(ranked)[: min(per_collection, len(ranked) // 4)]
     }
     return [clip for clip in clips if clip.speaker not in held], [clip for clip in clips if clip.speaker in held]
+
+
+@dataclass(frozen=True)
+class Material:
+    training: list[Clip]
+    development: list[Clip]
+    noises: list[Floats]
+    rooms: list[Floats]
+
+
+def load_material(corpora: Path, cache: Path) -> Material:
+    training, development = split_development(load_clips(corpora / "train/manifest.csv", cache))
+    if len({clip.speaker for clip in development}) < 2:
+        raise EdgedError("calibration needs two speakers held out; give at least 8, each with 6 clips and 20 s")
+    return Material(training, development, read_folder(corpora / "noise/train"), read_folder(corpora / "rooms/train"))

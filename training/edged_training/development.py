@@ -1,95 +1,77 @@
-"""The development speakers, enrolled and heard through the exported models."""
+"""The development speakers, as material for calibration."""
 
+import functools
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import fftconvolve
 
 from edged.arrays import Floats
 from edged.audio import RATE_HZ
-from edged.audio.simulate import with_noise
-from edged.engine.encoder import embed_recordings
+from edged.audio.simulate import in_room, with_noise
+from edged.calibration.trial_set import Degrade, TrialSet, Voice, hear_voices
 from edged.model.provider import Runners
-from edged.speakers.gallery import Gallery
-from edged.speakers.voiceprint import compute_voiceprint
+from edged.speakers.voiceprint import find_speech
 from edged_training.augment import loop_crop, pick
-from edged_training.corpus import Clip, by_speaker
+from edged_training.corpus import Clip, Material, by_speaker
+
+log = logging.getLogger(__name__)
 
 _ENROL_S = 12
 _MIN_TURN_S = 1.2
-_TURNS_PER_SPEAKER = 30
+_TURNS_PER_SPEAKER = 40
 _DEGRADED_SHARE = 0.25
 
 
-@dataclass(frozen=True)
-class Turn:
-    speaker: int
-    group: str
-    """Turns of one speaker in one group could follow each other in a monologue."""
-    audio: Floats
-    embeddings: Floats
-
-
-@dataclass(frozen=True)
-class Development:
-    gallery: Gallery
-    collections: np.ndarray
-    """Of each speaker in the gallery."""
-    turns: list[Turn]
-
-
-def hear_development(
-    rng: np.random.Generator, runners: Runners, clips: Sequence[Clip], noises: Sequence[Floats], rooms: Sequence[Floats]
-) -> Development:
+def hear_development(rng: np.random.Generator, runners: Runners, material: Material) -> tuple[TrialSet, Degrade]:
     """Enrols from one session's neutral speech, and tests on the other sessions if there are any.
 
-    A quarter of the turns are put in a room and in noise.
+    Training speakers only fill the large galleries. A quarter of the turns are in noise, half of those in a room.
     """
-    speakers = by_speaker(clips)
-    voiceprints = {}
-    spoken: list[tuple[int, str, Floats]] = []
-    for speaker, (name, own) in enumerate(speakers.items()):
+    voices = []
+    for own in by_speaker(material.development).values():
         enrolment, tests = _split(own)
-        voiceprints[name] = compute_voiceprint(runners, [clip.audio for clip in enrolment]).centres
         turns = _join_short(tests)
-        spoken += [
-            (speaker, turns[index][0], turns[index][1])
-            for index in rng.permutation(len(turns))[:_TURNS_PER_SPEAKER].tolist()
-        ]
-    heard = [degrade(rng, audio, noises, rooms) if rng.random() < _DEGRADED_SHARE else audio for *_, audio in spoken]
-    return Development(
-        Gallery(voiceprints),
-        np.array([own[0].collection for own in speakers.values()]),
-        [
-            Turn(*turn, steps)
-            for turn, steps in zip(spoken, embed_recordings(runners, heard), strict=True)
-            if len(steps)
-        ],
-    )
+        chosen = [turns[index] for index in rng.permutation(len(turns))[:_TURNS_PER_SPEAKER].tolist()]
+        voices.append(Voice(own[0].collection, find_speech(runners, [clip.audio for clip in enrolment]), chosen))
+    for own in by_speaker(material.training).values():
+        if sum(len(clip.samples) for clip in own) >= _ENROL_S * RATE_HZ:
+            voices.append(Voice(own[0].collection, find_speech(runners, [clip.audio for clip in _split(own)[0]]), []))
+    degrade = functools.partial(_degrade, rng, material.noises, material.rooms)
+    return hear_voices(runners, voices, degrade), degrade
 
 
-def degrade(rng: np.random.Generator, audio: Floats, noises: Sequence[Floats], rooms: Sequence[Floats]) -> Floats:
+def closed_set_accuracy(trial_set: TrialSet) -> dict[str, float]:
+    """For each collection, the share of turns that are closest to their own speaker among its development speakers."""
+    truth = np.array([turn.speaker for turn in trial_set.turns])
+    similarity = trial_set.gallery.stream.similarity(np.stack([turn.totals[-1] for turn in trial_set.turns]))
+    collections = trial_set.collections
+    rivals = (collections[truth, None] == collections) & np.isin(np.arange(len(collections)), truth)
+    right = np.where(rivals, similarity, -1).argmax(axis=1) == truth
+    return {
+        f"closed set, {name}": float(right[collections[truth] == name].mean()) for name in np.unique(collections[truth])
+    }
+
+
+def log_figures(figures: dict[str, float]) -> None:
+    for what, share in figures.items():
+        log.info("development %s: %.1f%%", what, 100 * share)
+
+
+def _degrade(rng: np.random.Generator, noises: Sequence[Floats], rooms: Sequence[Floats], audio: Floats) -> Floats:
+    if rng.random() >= _DEGRADED_SHARE:
+        return audio
     if rng.random() < 0.5:
-        audio = fftconvolve(audio, pick(rng, rooms))[: len(audio)]
+        audio = in_room(audio, pick(rng, rooms))
     return with_noise(audio, loop_crop(rng, pick(rng, noises), len(audio)), rng.uniform(5, 25))
-
-
-def closed_set_accuracy(development: Development) -> dict[str, float]:
-    """For each collection, the share of turns that are closest to their own speaker among its speakers."""
-    truth = np.array([turn.speaker for turn in development.turns])
-    similarity = development.gallery.similarity(np.stack([turn.embeddings.sum(axis=0) for turn in development.turns]))
-    collections = development.collections
-    right = np.where(collections[truth, None] == collections, similarity, -1).argmax(axis=1) == truth
-    return {str(name): float(right[collections[truth] == name].mean()) for name in np.unique(collections[truth])}
 
 
 def _split(own: list[Clip]) -> tuple[list[Clip], list[Clip]]:
     neutral = [clip for clip in own if clip.condition == "neutral"] or own
     first_session = [clip for clip in neutral if clip.session == neutral[0].session]
     seconds = np.cumsum([len(clip.samples) for clip in first_session]) / RATE_HZ
-    enrolment = first_session[: min(int(np.searchsorted(seconds, _ENROL_S)) + 1, len(own) // 2)]
+    enrolment = first_session[: min(int(np.searchsorted(seconds, _ENROL_S)) + 1, max(len(own) // 2, 1))]
     used = {clip.path for clip in enrolment}
     rest = [clip for clip in own if clip.path not in used]
     return enrolment, [clip for clip in rest if clip.session != neutral[0].session] or rest
@@ -100,8 +82,8 @@ def _join_short(clips: list[Clip]) -> list[tuple[str, Floats]]:
     turns = []
     held: dict[str, list[Floats]] = defaultdict(list)
     for clip in clips:
-        group = f"{clip.session}/{clip.condition}"
-        held[group].append(clip.audio)
-        if sum(map(len, held[group])) >= _MIN_TURN_S * RATE_HZ:
-            turns.append((group, np.concatenate(held.pop(group))))
+        label = f"{clip.session}/{clip.condition}"
+        held[label].append(clip.audio)
+        if sum(map(len, held[label])) >= _MIN_TURN_S * RATE_HZ:
+            turns.append((label, np.concatenate(held.pop(label))))
     return turns

@@ -1,7 +1,5 @@
 """The recipe for the bundled models: `python -m edged_training.recipe --help`."""
 
-import logging
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -9,38 +7,19 @@ import numpy as np
 import tensorflow as tf
 import typer
 
-from edged.arrays import Floats
+from edged.calibration.fit import calibrate_stream
 from edged.cli.console import run_command
 from edged.errors import EdgedError
-from edged.model.calibration import Calibration
-from edged.model.file import Model, Models, load_model, load_models
+from edged.model.file import Model, load_model
+from edged.model.models import BUNDLED, Models
 from edged.model.provider import start_runners
 from edged_export.convert import calibrated, export
-from edged_training.calibrate_changes import calibrate_changes
-from edged_training.calibrate_names import calibrate_names
-from edged_training.corpus import Clip, load_clips, load_folder, split_development
-from edged_training.development import closed_set_accuracy, hear_development
+from edged_training.corpus import Material, load_material
+from edged_training.development import closed_set_accuracy, hear_development, log_figures
 from edged_training.fit import fit
 from edged_training.gate_task import GateTask
 from edged_training.speaker_task import SpeakerTask
 from edged_training.zoo import GATE, KINDS
-
-log = logging.getLogger("edged_training.recipe")
-
-
-@dataclass(frozen=True)
-class Material:
-    training: list[Clip]
-    development: list[Clip]
-    noises: list[Floats]
-    rooms: list[Floats]
-
-
-def load_material(corpora: Path, cache: Path) -> Material:
-    training, development = split_development(load_clips(corpora / "train/manifest.csv", cache))
-    if len({clip.speaker for clip in development}) < 2:
-        raise EdgedError("calibration needs two speakers held out; give at least 8, each with 6 clips and 20 s")
-    return Material(training, development, load_folder(corpora / "noise/train"), load_folder(corpora / "rooms/train"))
 
 
 def train(kind: str, material: Material, hours: float, seed: int, checkpoint: Path, bfloat16: bool = False) -> Model:
@@ -61,16 +40,10 @@ def train(kind: str, material: Material, hours: float, seed: int, checkpoint: Pa
 def calibrate(models: Models, material: Material, seed: int) -> Model:
     """The stream model with its calibration, fitted on the development speakers."""
     rng, runners = np.random.default_rng(seed), start_runners(models, 32)
-    development = hear_development(rng, runners, material.development, material.noises, material.rooms)
-    match_weights, name_confidences, name_rates = calibrate_names(rng, development)
-    change_weights, change_rates = calibrate_changes(rng, runners, development, material.noises, material.rooms)
-    closed_set = {f"closed set, {name}": share for name, share in closed_set_accuracy(development).items()}
-    for what, share in (closed_set | name_rates | change_rates).items():
-        log.info("development %s: %.1f%%", what, 100 * share)
-    return calibrated(
-        models.stream,
-        Calibration(match_weights=match_weights, name_confidences=name_confidences, change_weights=change_weights),
-    )
+    trial_set, degrade = hear_development(rng, runners, material)
+    calibration, figures = calibrate_stream(rng, runners, trial_set, degrade)
+    log_figures(closed_set_accuracy(trial_set) | figures)
+    return calibrated(models.stream, calibration)
 
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -94,7 +67,7 @@ def recipe(
     material = load_material(corpora, out / "cache")
     model = train(kind, material, hours, seed, out / f"{kind}-{hours:g}h-seed{seed}.weights.h5", bfloat16)
     if kind != "gate":
-        gate = load_model(out / "gate.onnx", "gate") if (out / "gate.onnx").exists() else load_models().gate
+        gate = load_model((out if (out / "gate.onnx").exists() else BUNDLED) / "gate.onnx", "gate")
         model = calibrate(Models(gate, model), material, seed)
     (path := out / f"{kind}.onnx").write_bytes(model.graph)
     print(path)

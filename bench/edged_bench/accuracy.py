@@ -1,0 +1,80 @@
+"""`edged bench accuracy`: the clip protocol."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from edged_bench.conditions import CLEAN, Condition
+from edged_bench.corpus import Clip, Corpus
+from edged_bench.estimate import Estimate, estimate
+from edged_bench.results import Metric, Row
+from edged_bench.systems import Answer, System
+
+log = logging.getLogger(__name__)
+
+METRICS = {
+    "closed_set": Metric("Closed set", "%"),
+    "named": Metric("Named", "%"),
+    "false_names": Metric("False names", "%"),
+    "named_at_5": Metric("Named at 5% false names", "%"),
+}
+METHOD = (
+    "Each test clip is a stream of its own. Its answer is its longest final event, and no event is a miss. "
+    "Closed set: everyone is enrolled, and the closest speaker must be right. For the rest each fold is enrolled in "
+    "turn, while the other's speakers are strangers. Named: enrolled speakers' clips given the right name. "
+    "False names: strangers' clips given any name in any event. The peer embeds each whole clip and names it at a "
+    "cosine of 0.6. Intervals are 95%, from resampling speakers."
+)
+
+
+def measure_clips(
+    corpus: Corpus, systems: Sequence[System], conditions: Sequence[Condition], max_clips: int | None
+) -> Iterator[Row]:
+    """Clean audio uses every clip, and other conditions the same random `max_clips` of them."""
+    for system in systems:
+        system.enrol(corpus.enrolment)
+    some = [
+        corpus.tests[i] for i in sorted(np.random.default_rng(0).permutation(len(corpus.tests))[:max_clips].tolist())
+    ]
+    for condition in conditions:
+        clips, rng = corpus.tests if condition is CLEAN else some, np.random.default_rng(0)
+        log.info("%s, %s %s: %d clips", corpus.name, condition.group, condition.level, len(clips))
+        audio = [condition.apply(rng, clip.audio) for clip in clips]
+        for system in systems:
+            outcomes = _Outcomes(corpus, clips, *system.answer(audio, [list(corpus.enrolment), *corpus.folds]))
+            for group, level, rows in _parts(condition, clips):
+                yield Row(corpus.name, group, level, system.name, len(rows), outcomes.figures(rows))
+
+
+def _parts(condition: Condition, clips: Sequence[Clip]) -> Iterator[tuple[str, str, np.ndarray]]:
+    yield condition.group, condition.level, np.arange(len(clips))
+    if condition is CLEAN:
+        for group, labels in (("talking", [c.condition for c in clips]), ("sex", [c.sex for c in clips])):
+            if len(levels := sorted(set(labels))) > 1:
+                yield from ((group, level, np.flatnonzero(np.array(labels) == level)) for level in levels)
+
+
+class _Outcomes:
+    def __init__(self, corpus: Corpus, clips: Sequence[Clip], closed: list[Answer], *folds: list[Answer]) -> None:
+        truth = self._speakers = np.array([clip.speaker for clip in clips])
+        own = [int(clip.speaker in corpus.folds[1]) for clip in clips]
+        enrolled = [folds[fold][index] for index, fold in enumerate(own)]
+        strange = [folds[1 - fold][index] for index, fold in enumerate(own)]
+        self._shares = {
+            "closed_set": np.array([answer.closest for answer in closed]) == truth,
+            "named": np.array([answer.speaker for answer in enrolled]) == truth,
+            "false_names": np.array([answer.ever_named for answer in strange]),
+        }
+        right = np.array([answer.closest for answer in enrolled]) == truth
+        self._right_scores = np.where(right, [answer.score for answer in enrolled], -np.inf)
+        self._stranger_scores = np.array([answer.score for answer in strange])
+
+    def figures(self, part: np.ndarray) -> dict[str, Estimate]:
+        def measure(drawn: np.ndarray) -> dict[str, float]:
+            rows = part[drawn]
+            threshold = np.sort(self._stranger_scores[rows])[-1 - int(0.05 * len(rows))]
+            shares = self._shares | {"named_at_5": self._right_scores > threshold}
+            return {name: float(np.mean(outcome[rows])) for name, outcome in shares.items()}
+
+        return estimate(self._speakers[part].tolist(), measure)

@@ -1,0 +1,80 @@
+"""What the benches do to test audio."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+
+from edged.arrays import Floats
+from edged.audio import RATE_HZ
+from edged.audio.simulate import in_room, rms, with_noise
+from edged_bench.corpus import Clip
+
+SNRS_DB = (20, 10, 5, 0)
+LENGTHS_S = (0.5, 1, 2, 3)
+_BABBLE_TALKERS = 6
+
+
+@dataclass(frozen=True)
+class Condition:
+    group: str
+    level: str
+    apply: Callable[[np.random.Generator, Floats], Floats]
+
+
+CLEAN = Condition("clean", "all", lambda rng, audio: audio)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    noises: Sequence[Floats]
+    rooms: Sequence[Floats]
+
+    def noisy(self, rng: np.random.Generator, audio: Floats, snr_db: float) -> Floats:
+        """With a random stretch of a random noise. Many recordings are mostly silence, so it must have some sound."""
+        while True:
+            noise = self.noises[int(rng.integers(len(self.noises)))]
+            stretch = np.resize(np.roll(noise, -rng.integers(len(noise))), len(audio))
+            if rms(stretch) >= 0.3 * rms(noise):
+                return with_noise(audio, stretch, snr_db)
+
+    def reverberant(self, rng: np.random.Generator, audio: Floats) -> Floats:
+        return in_room(audio, self.rooms[int(rng.integers(len(self.rooms)))])
+
+
+def babbling(rng: np.random.Generator, audio: Floats, crowd: Sequence[Clip], snr_db: float) -> Floats:
+    talkers = [crowd[index].audio for index in rng.integers(len(crowd), size=_BABBLE_TALKERS).tolist()]
+    babble = sum(np.resize(np.roll(talker, rng.integers(len(talker))), len(audio)) / rms(talker) for talker in talkers)
+    return with_noise(audio, np.asarray(babble, np.float32), snr_db)
+
+
+def telephone(audio: Floats) -> Floats:
+    """300 to 3400 Hz, at 8 kHz, through 8-bit mu-law."""
+    hz = np.fft.rfftfreq(len(audio), 1 / RATE_HZ)
+    band = np.fft.irfft(np.fft.rfft(audio) * np.interp(hz, [200, 300, 3400, 3600], [0, 1, 1, 0]), len(audio))
+    narrow = soxr.resample(0.7 * band / (np.abs(band).max() + 1e-9), RATE_HZ, 8_000)
+    codes = np.round(127 * np.log1p(255 * np.abs(narrow)) / np.log(256))
+    return np.asarray(soxr.resample(np.sign(narrow) * (256 ** (codes / 127) - 1) / 255, 8_000, RATE_HZ), np.float32)
+
+
+def all_conditions(surroundings: Surroundings, crowd: Sequence[Clip]) -> list[Condition]:
+    """Those that need noises or rooms are left out without them. Babble is made of the clips in `crowd`."""
+
+    def noise(snr_db: float) -> Condition:
+        return Condition("noise", f"{snr_db} dB", lambda rng, audio: surroundings.noisy(rng, audio, snr_db))
+
+    def babble(snr_db: float) -> Condition:
+        return Condition("babble", f"{snr_db} dB", lambda rng, audio: babbling(rng, audio, crowd, snr_db))
+
+    def length(seconds: float) -> Condition:
+        return Condition("length", f"{seconds:g} s", lambda rng, audio: audio[: round(seconds * RATE_HZ)])
+
+    return [
+        CLEAN,
+        *(noise(snr_db) for snr_db in SNRS_DB if surroundings.noises),
+        *map(babble, SNRS_DB),
+        *([Condition("channel", "reverberation", surroundings.reverberant)] if surroundings.rooms else []),
+        Condition("channel", "telephone", lambda rng, audio: telephone(audio)),
+        *map(length, LENGTHS_S),
+    ]

@@ -1,0 +1,170 @@
+"""`edged bench peer`: the conversation protocol."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edged.arrays import Floats
+from edged.audio import RATE_HZ, STEP_S, STEP_SAMPLES
+from edged.audio.simulate import rms
+from edged.engine.encoder import PAUSE_STEPS
+from edged_bench.conditions import Condition
+from edged_bench.corpus import Clip, Corpus
+from edged_bench.estimate import Estimate, estimate
+from edged_bench.results import Metric, Row
+from edged_bench.systems import EdgedSystem, Peer
+
+log = logging.getLogger(__name__)
+
+METRICS = {
+    "name_after_pause_s": Metric("Name after a pause", "s"),
+    "name_without_pause_s": Metric("Name with no pause", "s"),
+    "right": Metric("Rightly named time", "%"),
+    "wrong": Metric("Wrongly named time", "%"),
+    "cpu": Metric("CPU a second of audio", "s"),
+}
+NOISE_METRIC = {"names_per_hour": Metric("Names an hour of noise", "")}
+METHOD = (
+    "Test clips are joined into conversations of six enrolled speakers, with strangers in a fifth of the turns and no "
+    "pause at a third of the changes. A name stands from when it is announced until it is replaced or its turn ends. "
+    "Times to a name are medians over enrolled speakers' turns; a dash means that half were never named. Right is a "
+    "share of enrolled speakers' speech and wrong a share of all speech. The peer is told where the speech is, and "
+    "embeds its last 1.5 s every 200 ms; it names at a cosine of 0.6, or always the closest. One stream at a time, on "
+    "one thread. Intervals are 95%, from resampling conversations."
+)
+
+_TURNS, _ENROLLED = 15, 6
+_STRANGER_SHARE, _NO_PAUSE_SHARE = 0.2, 1 / 3
+_PAUSE_S = (PAUSE_STEPS - 0.5) * STEP_S
+_PEER_WINDOW_STEPS, _PEER_EVERY_STEPS, _PEER_MIN_STEPS = 15, 2, 4
+
+Names = list[str | None]
+"""The name that stands at the end of each step."""
+
+
+class _Turn(NamedTuple):
+    first: int
+    end: int
+    """In steps."""
+    speaker: str | None
+    after_pause: bool
+
+
+@dataclass(frozen=True)
+class _Conversation:
+    audio: Floats
+    enrolled: list[str]
+    turns: list[_Turn]
+
+
+def measure_conversations(
+    corpus: Corpus, edged: EdgedSystem, peer: Peer | None, conditions: Sequence[Condition], count: int
+) -> Iterator[Row]:
+    edged.enrol(corpus.enrolment)
+    if peer:
+        peer.enrol(corpus.enrolment)
+    conversations = [_compose(np.random.default_rng(seed), corpus, seed % 2) for seed in range(count)]
+    for condition in conditions:
+        log.info("%s, %s %s: %d conversations", corpus.name, condition.group, condition.level, count)
+        rng, runs = np.random.default_rng(0), dict[str, list[tuple[Names, float]]]()
+        for conversation in conversations:
+            audio = condition.apply(rng, conversation.audio)
+            for system, run in _listen(edged, peer, audio, conversation.enrolled, conversation.turns).items():
+                runs.setdefault(system, []).append(run)
+        for system, heard in runs.items():
+            yield Row(corpus.name, condition.group, condition.level, system, count, _figures(conversations, heard))
+
+
+def measure_noise(corpus: Corpus, edged: EdgedSystem, noises: Sequence[Floats]) -> Row:
+    """How often noise alone is given a name, with everyone enrolled. The peer has no gate, so it is left out."""
+    events = edged.events(noises, list(corpus.enrolment))
+    names = np.array([len({(e.start, e.speaker) for e in stream if e.speaker}) for stream in events])
+    hours = np.array([len(noise) for noise in noises]) / RATE_HZ / 3600
+    figures = estimate(range(len(noises)), lambda rows: {"names_per_hour": names[rows].sum() / hours[rows].sum()})
+    return Row(corpus.name, "noise alone", f"{60 * hours.sum():.0f} min", edged.name, len(noises), figures)
+
+
+def _compose(rng: np.random.Generator, corpus: Corpus, fold: int) -> _Conversation:
+    enrolled = rng.permutation(corpus.folds[fold])[:_ENROLLED].tolist()
+    parts, turns, at, last = [], [], 0, None
+    for index in range(_TURNS):
+        speakers = corpus.folds[1 - fold] if rng.random() < _STRANGER_SHARE else enrolled
+        choices = [c for c in corpus.tests if c.speaker in speakers and c.speaker != last]
+        clip: Clip = (choices := choices or [c for c in corpus.tests if c.speaker != last])[rng.integers(len(choices))]
+        pause = 0 if index and rng.random() < _NO_PAUSE_SHARE else int(rng.integers(7, 16))
+        steps = max(len(clip.audio) // STEP_SAMPLES, 1)
+        speech = np.resize(clip.audio, steps * STEP_SAMPLES) * (
+            0.05 * 10 ** (rng.uniform(-3, 3) / 20) / rms(clip.audio)
+        )
+        parts += [np.zeros(pause * STEP_SAMPLES), speech]
+        turns.append(
+            _Turn(at + pause, at + pause + steps, clip.speaker if clip.speaker in enrolled else None, pause > 0)
+        )
+        at, last = turns[-1].end, clip.speaker
+    return _Conversation(np.concatenate(parts, dtype=np.float32), enrolled, turns)
+
+
+def _listen(
+    edged: EdgedSystem, peer: Peer | None, audio: Floats, enrolled: list[str], turns: list[_Turn]
+) -> dict[str, tuple[Names, float]]:
+    """Each system's names, and its CPU time."""
+    steps, started = turns[-1].end, time.process_time()
+    (events,) = edged.events([audio], enrolled)
+    cpu_s, names = time.process_time() - started, Names([None] * steps)
+    for event, following in zip(events, [*events[1:], None], strict=True):
+        # An interim event is sent as its `end` is heard, and a final one with the next event or after a pause.
+        first = max(round(event.end / STEP_S) - 1, 0)
+        if event.final:
+            adjoining = following and following.start - event.end < _PAUSE_S
+            first = round(following.end / STEP_S) - 1 if following and adjoining else first + PAUSE_STEPS
+        names[first:] = [None if event.final else event.speaker] * len(names[first:])
+    return {edged.name: (names, cpu_s)} | (_peer_listens(peer, audio, enrolled, turns) if peer else {})
+
+
+def _peer_listens(peer: Peer, audio: Floats, enrolled: list[str], turns: list[_Turn]) -> dict[str, tuple[Names, float]]:
+    at_threshold, closest = Names([None] * turns[-1].end), Names([None] * turns[-1].end)
+    since, started = 0, time.process_time()
+    for turn in turns:
+        since = turn.first if turn.after_pause else since
+        for end in range(turn.first + 1, turn.end + 1):
+            if end - since >= _PEER_MIN_STEPS and (end - since) % _PEER_EVERY_STEPS == 0:
+                window = audio[max(since, end - _PEER_WINDOW_STEPS) * STEP_SAMPLES : end * STEP_SAMPLES]
+                (answer,) = peer.match(peer.embed(window)[None], enrolled)
+                at_threshold[end - 1], closest[end - 1] = answer.speaker, answer.closest
+            elif end - 1 > since:
+                at_threshold[end - 1], closest[end - 1] = at_threshold[end - 2], closest[end - 2]
+    cpu_s = time.process_time() - started
+    return {peer.name: (at_threshold, cpu_s), f"{peer.name}, closest": (closest, cpu_s)}
+
+
+def _figures(conversations: list[_Conversation], runs: list[tuple[Names, float]]) -> dict[str, Estimate]:
+    delays: dict[bool, list[list[float]]] = {True: [], False: []}
+    counts = []
+    for conversation, (names, cpu_s) in zip(conversations, runs, strict=True):
+        for found in delays.values():
+            found.append([])
+        right = wrong = known = speech = 0
+        for turn in conversation.turns:
+            said = names[turn.first : turn.end]
+            wrong += sum(name not in (None, turn.speaker) for name in said)
+            speech += len(said)
+            if turn.speaker is not None:
+                right, known = right + said.count(turn.speaker), known + len(said)
+                delay_s = (said.index(turn.speaker) + 1) * STEP_S if turn.speaker in said else np.inf
+                delays[turn.after_pause][-1].append(delay_s)
+        counts.append((right, known, wrong, speech, cpu_s, len(conversation.audio) / RATE_HZ))
+
+    def measure(rows: np.ndarray) -> dict[str, float]:
+        def median(after_pause: bool) -> float:
+            found = [delay_s for row in rows.tolist() for delay_s in delays[after_pause][row]]
+            return float(np.median(found)) if found else np.inf
+
+        right, known, wrong, speech, cpu_s, audio_s = np.array(counts)[rows].sum(axis=0)
+        figures = (median(True), median(False), right / max(known, 1), wrong / speech, cpu_s / audio_s)
+        return dict(zip(METRICS, figures, strict=True))
+
+    return estimate(range(len(conversations)), measure)

@@ -1,0 +1,131 @@
+"""The systems under test: edged through its engine, and sherpa-onnx."""
+
+import contextlib
+import hashlib
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from edged.arrays import Floats
+from edged.audio import RATE_HZ
+from edged.audio.decode import read_audio
+from edged.engine.core import Engine
+from edged.engine.windows import ImmediateWindows
+from edged.errors import EdgedError
+from edged.events import Identity
+from edged.identify import BATCH, identify_streams
+from edged.model.models import Models
+from edged.model.provider import start_runners
+from edged.settings import Provider
+from edged.speakers.enrolment import Enroller
+from edged.speakers.gallery import Gallery, unit
+from edged.speakers.library import Library
+from edged.speakers.store import Store
+
+PEER_THRESHOLD = 0.6
+"""The one in sherpa-onnx's examples."""
+
+
+class Answer(NamedTuple):
+    """For one clip."""
+
+    closest: str | None = None
+    score: float = -np.inf
+    speaker: str | None = None
+    ever_named: bool = False
+
+
+class System(Protocol):
+    name: str
+
+    def enrol(self, enrolment: dict[str, list[Path]]) -> None:
+        """Replaces whoever was enrolled."""
+
+    def answer(self, clips: Sequence[Floats], galleries: Sequence[Sequence[str]]) -> list[list[Answer]]:
+        """Each clip's answer, with each set of speakers enrolled."""
+
+
+class EdgedSystem:
+    name = "edged"
+
+    def __init__(self, models: Models, provider: Provider, false_name_rate: float) -> None:
+        self._runners, self._false_name_rate = start_runners(models, BATCH, provider), false_name_rate
+        self._windows: dict[bytes, Floats] = {}
+
+    def enrol(self, enrolment: dict[str, list[Path]]) -> None:
+        logging.getLogger("edged.speakers").setLevel(logging.ERROR)
+        with tempfile.TemporaryDirectory() as folder, contextlib.closing(Store(Path(folder) / "speakers")) as store:
+            enroller = Enroller(library := Library(store, self._runners.models))
+            names = {name: enroller.enrol(name, paths).name for name, paths in enrolment.items()}
+            voiceprints = library.voiceprints()
+        self._voiceprints = {name: voiceprints[stored] for name, stored in names.items()}
+
+    def events(
+        self, streams: Sequence[Floats], speakers: Sequence[str], remember: bool = False
+    ) -> list[list[Identity]]:
+        """What `edged identify` prints for each stream. With `remember`, no window is embedded twice."""
+        gallery = Gallery({name: self._voiceprints[name] for name in speakers})
+        engine = Engine(
+            self._runners, gallery, self._false_name_rate, ImmediateWindows(self._recall) if remember else None
+        )
+        found: list[list[Identity]] = [[] for _ in streams]
+        for event in identify_streams(engine, ((str(index), [audio]) for index, audio in enumerate(streams))):
+            if isinstance(event, EdgedError):
+                raise event
+            found[int(event.stream)].append(event)
+        return found
+
+    def answer(self, clips: Sequence[Floats], galleries: Sequence[Sequence[str]]) -> list[list[Answer]]:
+        self._windows.clear()
+        return [list(map(_longest_final, self.events(clips, speakers, remember=True))) for speakers in galleries]
+
+    def _recall(self, windows: Sequence[Floats]) -> Floats:
+        assert self._runners.window
+        keys = [hashlib.sha1(window).digest() for window in map(bytes, windows)]
+        if new := {key: window for key, window in zip(keys, windows, strict=True) if key not in self._windows}:
+            self._windows.update(zip(new, self._runners.window.embed(list(new.values())), strict=True))
+        return np.stack([self._windows[key] for key in keys])
+
+
+def _longest_final(events: list[Identity]) -> Answer:
+    if not events:
+        return Answer()
+    final = max((event for event in events if event.final), key=lambda event: event.end - event.start)
+    return Answer(final.closest, final.confidence, final.speaker, any(event.speaker is not None for event in events))
+
+
+class Peer:
+    """sherpa-onnx on one thread, with cosine scoring against the mean of a speaker's embeddings, as its examples do."""
+
+    name = "sherpa-onnx"
+
+    def __init__(self, encoder: Path) -> None:
+        import sherpa_onnx
+
+        config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(encoder), num_threads=1)
+        self._extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+
+    def embed(self, audio: Floats) -> Floats:
+        stream = self._extractor.create_stream()
+        stream.accept_waveform(RATE_HZ, audio)
+        stream.input_finished()
+        return unit(np.array(self._extractor.compute(stream), np.float32))
+
+    def enrol(self, enrolment: dict[str, list[Path]]) -> None:
+        self._centres = {
+            name: unit(np.sum([self.embed(read_audio(path)) for path in paths], axis=0))
+            for name, paths in enrolment.items()
+        }
+
+    def match(self, embeddings: Floats, speakers: Sequence[str]) -> Iterator[Answer]:
+        for scores in embeddings @ np.stack([self._centres[name] for name in speakers]).T:
+            closest, score = speakers[int(scores.argmax())], float(scores.max())
+            yield Answer(closest, score, closest if score >= PEER_THRESHOLD else None, score >= PEER_THRESHOLD)
+
+    def answer(self, clips: Sequence[Floats], galleries: Sequence[Sequence[str]]) -> list[list[Answer]]:
+        embeddings = np.stack([self.embed(clip) for clip in clips])
+        return [list(self.match(embeddings, speakers)) for speakers in galleries]

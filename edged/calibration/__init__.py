@@ -1,0 +1,1 @@
+"""What turns a model's cosines into decisions, and how it is fitted."""

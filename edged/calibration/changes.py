@@ -1,0 +1,150 @@
+"""Fits the scores of a change of speaker."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edged.arrays import Floats, Indices
+from edged.audio import STEP_S
+from edged.calibration.logistic import fit_logistic
+from edged.calibration.trial_set import Degrade, TrialSet, Turn
+from edged.engine.changes import MIN_SIDE_STEPS, TAIL_STEPS, ChangeScorer, Evidence, change_terms
+from edged.engine.encoder import embed_recordings
+from edged.engine.window_tracker import VOICEPRINT_STEPS
+from edged.model.provider import Runners
+from edged.speakers.gallery import unit
+
+# While one speaker speaks: how often the stream model finds a change, and how often it suspects one.
+FALSE_CHANGE_EVERY_S, FALSE_SUSPICION_EVERY_S = 60.0, 2.5
+# Of probes of the same speaker: how many are taken for a change, and how many are doubted.
+FALSE_PROBE_SHARE, DOUBTED_PROBE_SHARE = 0.01, 0.12
+_DIALOGUES, _PROBES = 600, 8_000
+
+
+class ChangeFit(NamedTuple):
+    weights: tuple[float, ...]
+    suspect_score: float
+    figures: dict[str, float]
+
+
+def fit_stream_changes(rng: np.random.Generator, runners: Runners, trial_set: TrialSet, degrade: Degrade) -> ChangeFit:
+    def hear(recordings: list[Floats]) -> list[Floats]:
+        return [heard.embeddings for heard in embed_recordings(runners, recordings)]
+
+    monologues = hear([degrade(np.concatenate([turn.audio for turn in turns])) for turns in _monologues(trial_set)])
+    pairs = _other_speakers(rng, trial_set, _DIALOGUES)
+    dialogues = hear([degrade(np.concatenate([first.audio, second.audio])) for first, second in pairs])
+    joins = np.array([len(steps) for steps in hear([first.audio for first, _ in pairs])])
+
+    same = [_examples(cosines, steps, rng.random(cosines.shape) < 0.02) for _, cosines, steps in _replay(monologues)]
+    different = [
+        _examples(cosines, steps, (steps - joins[slots])[:, None] == TAIL_STEPS)
+        for slots, cosines, steps in _replay(dialogues)
+    ]
+    weights = _separate(np.concatenate(same), np.concatenate(different))
+    change, suspicion = (
+        _level(monologues, weights, every) for every in (FALSE_CHANGE_EVERY_S, FALSE_SUSPICION_EVERY_S)
+    )
+    delays_s = [
+        min((STEP_S * (step - join) for step in found if step > join), default=np.inf)
+        for found, join in zip(_changes(dialogues, _shifted(weights, change)), joins, strict=True)
+    ]
+    figures = {f"changes found in {limit} s": float(np.mean(np.less_equal(delays_s, limit))) for limit in (1, 2)}
+    return ChangeFit(_shifted(weights, change), suspicion - change, figures)
+
+
+def fit_window_changes(rng: np.random.Generator, trial_set: TrialSet) -> ChangeFit:
+    """A probe is stood in for by the start of another turn, of the same speaker or of another."""
+    groups = [turns for turns in _monologues(trial_set) if len(turns) > 1]
+    same_pairs = []
+    for index in rng.integers(len(groups), size=_PROBES).tolist():
+        first, second = rng.choice(len(groups[index]), 2, replace=False).tolist()
+        same_pairs.append((groups[index][first], groups[index][second]))
+    same, different = (
+        _probes(rng, trial_set, pairs) for pairs in (same_pairs, _other_speakers(rng, trial_set, _PROBES))
+    )
+    weights = _separate(same, different)
+    change, doubt = np.quantile(same @ weights, [1 - FALSE_PROBE_SHARE, 1 - DOUBTED_PROBE_SHARE]).tolist()
+    figures = {"changes confirmed by one probe": float(np.mean(different @ weights > change))}
+    return ChangeFit(_shifted(weights, change), doubt - change, figures)
+
+
+def _probes(rng: np.random.Generator, trial_set: TrialSet, pairs: list[tuple[Turn, Turn]]) -> np.ndarray:
+    rows = []
+    for head, tail in pairs:
+        assert head.windows is not None and tail.windows is not None
+        look, probe = int(rng.integers(len(head.looks))), int(rng.integers(len(tail.looks)))
+        reference, steps = head.windows[look] * head.looks[look], head.looks[look]
+        if rng.random() < 0.5:  # as if the turn had been named
+            reference = reference + VOICEPRINT_STEPS * trial_set.gallery.window.recorded[head.speaker]
+            steps += VOICEPRINT_STEPS
+        rows.append((unit(reference) @ tail.windows[probe], steps, tail.looks[probe]))
+    return change_terms(*np.transpose(rows))
+
+
+def _monologues(trial_set: TrialSet) -> list[list[Turn]]:
+    groups = defaultdict(list)
+    for turn in trial_set.turns:
+        groups[turn.speaker, turn.label].append(turn)
+    return list(groups.values())
+
+
+def _other_speakers(rng: np.random.Generator, trial_set: TrialSet, count: int) -> list[tuple[Turn, Turn]]:
+    """Pairs of turns by two speakers of one collection."""
+    speakers = np.array([turn.speaker for turn in trial_set.turns])
+    collections, pairs = trial_set.collections[speakers], []
+    for first in rng.integers(len(speakers), size=count).tolist():
+        if len(others := np.flatnonzero((collections == collections[first]) & (speakers != speakers[first]))):
+            pairs.append((trial_set.turns[first], trial_set.turns[int(rng.choice(others))]))
+    return pairs
+
+
+def _replay(streams: Sequence[Floats], evidence: Evidence | None = None) -> Iterator[tuple[Indices, Floats, Indices]]:
+    """Step by step: the streams still going, their cosines of head and tail, and the lengths of their turns."""
+    evidence = evidence or Evidence(len(streams), streams[0].shape[1])
+    lengths = np.array([len(stream) for stream in streams])
+    for step in range(lengths.max()):
+        slots = np.flatnonzero(lengths > step)
+        _, steps, cosines = evidence.add(slots, np.stack([streams[slot][step] for slot in slots.tolist()]))
+        yield slots, cosines, steps
+
+
+def _examples(cosines: Floats, steps: Indices, wanted: np.ndarray) -> np.ndarray:
+    head_steps = steps[:, None] - TAIL_STEPS
+    rows, places = np.nonzero(wanted & (np.minimum(head_steps, TAIL_STEPS) >= MIN_SIDE_STEPS))
+    return change_terms(cosines[rows, places], head_steps[rows, places], TAIL_STEPS[places])
+
+
+def _separate(same: np.ndarray, different: np.ndarray) -> np.ndarray:
+    return fit_logistic(np.concatenate([same, different]), np.arange(len(same) + len(different)) >= len(same))
+
+
+def _shifted(weights: np.ndarray, level: float) -> tuple[float, ...]:
+    """Weights whose score is zero where it was `level`. The first term is the constant."""
+    return (float(weights[0] - level), *weights[1:].tolist())
+
+
+def _level(monologues: Sequence[Floats], weights: np.ndarray, every_s: float) -> float:
+    """The lowest score that one speaker passes no more than once in `every_s`."""
+    allowed = sum(map(len, monologues)) * STEP_S / every_s
+    low, high = -10.0, 30.0
+    for _ in range(11):
+        middle = (low + high) / 2
+        too_many = sum(map(len, _changes(monologues, _shifted(weights, middle)))) > allowed
+        low, high = (middle, high) if too_many else (low, middle)
+    return high
+
+
+def _changes(streams: Sequence[Floats], weights: Sequence[float]) -> list[list[int]]:
+    """How many steps each stream had given when each of its changes was found."""
+    evidence, score = Evidence(len(streams), streams[0].shape[1]), ChangeScorer(weights)
+    found: list[list[int]] = [[] for _ in streams]
+    for step, (slots, cosines, steps) in enumerate(_replay(streams, evidence), start=1):
+        scores = score(cosines, steps)
+        changed = scores.max(axis=1) > 0
+        evidence.split(slots[changed], scores[changed].argmax(axis=1) + 1)
+        for slot in slots[changed]:
+            found[slot].append(step)
+    return found

@@ -1,0 +1,56 @@
+"""Calibrates a stream model or a window model on a trial set."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edged.calibration.changes import ChangeFit, fit_stream_changes, fit_window_changes
+from edged.calibration.names import NameFit, fit_names
+from edged.calibration.trial_set import Degrade, TrialSet
+from edged.calibration.values import Calibration
+from edged.model.provider import Runners
+from edged.settings import DEFAULT_FALSE_NAME_RATE
+
+
+class Fitted(NamedTuple):
+    calibration: Calibration
+    figures: dict[str, float]
+    """Shares, measured on the trial set itself at the default false-name rate."""
+
+
+def calibrate_stream(
+    rng: np.random.Generator,
+    runners: Runners,
+    trial_set: TrialSet,
+    degrade: Degrade,
+    earlier: Calibration | None = None,
+) -> Fitted:
+    """With an earlier calibration, its change scores are kept and its name weights are the starting point."""
+    names = fit_names(rng, trial_set, earlier=earlier.name_weights if earlier else None)
+    return _fitted(names, _kept(earlier) if earlier else fit_stream_changes(rng, runners, trial_set, degrade))
+
+
+def calibrate_window(
+    rng: np.random.Generator, trial_set: TrialSet, stream: Calibration, earlier: Calibration | None = None
+) -> Fitted:
+    names = fit_names(rng, trial_set, stream.name_weights, earlier.name_weights if earlier else None)
+    return _fitted(names, _kept(earlier) if earlier else fit_window_changes(rng, trial_set))
+
+
+def _kept(earlier: Calibration) -> ChangeFit:
+    return ChangeFit(earlier.change_weights, earlier.suspect_score, {})
+
+
+def _fitted(names: NameFit, changes: ChangeFit) -> Fitted:
+    calibration = Calibration(
+        name_weights=names.weights,
+        strangers=names.strangers,
+        change_weights=changes.weights,
+        suspect_score=changes.suspect_score,
+    )
+    figures = {}
+    for size in names.strangers:
+        needed = calibration.name_log_odds(size, DEFAULT_FALSE_NAME_RATE)
+        figures[f"named, {size} enrolled"] = float(np.mean(names.right_peaks[size] >= needed))
+        figures[f"false names, {size} enrolled"] = float(np.mean(names.stranger_peaks[size] >= needed))
+    return Fitted(calibration, figures | changes.figures)

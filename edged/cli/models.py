@@ -1,0 +1,152 @@
+"""`edged models` and `edged calibrate`."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edged.cli.console import log
+from edged.cli.options import HomeOption, JsonOption
+from edged.errors import EdgedError
+
+if TYPE_CHECKING:
+    from edged.model.shelf import InUse, Shelf
+
+app = typer.Typer(help="Install and choose models.")
+
+
+def open_shelf(home: Path | None) -> "Shelf":
+    from edged.home import Home
+    from edged.model.shelf import Shelf
+
+    return Shelf(Home(home).create())
+
+
+@app.command("list")
+def list_models(as_json: JsonOption = False, home: HomeOption = None) -> None:
+    """Show the models that are installed or can be pulled."""
+    from edged.model.models import BUNDLED_NAME
+    from edged.window.catalogue import PINS
+
+    shelf = open_shelf(home)
+    in_use = shelf.in_use()
+    rows = [(BUNDLED_NAME, "stream", "in use" if in_use.stream is None else "installed")]
+    for name in shelf.names():
+        status = "in use" if name in (in_use.stream, in_use.window) else "installed"
+        rows.append((name, shelf.model(name).metadata.role, status))
+    rows += [(name, "window", "not installed") for name in PINS if name not in shelf.names()]
+    if as_json:
+        print(json.dumps([dict(zip(("name", "role", "status"), row, strict=True)) for row in rows]))
+    else:
+        print("\n".join(f"{name:<20} {role:<8} {status}" for name, role, status in rows))
+
+
+@app.command()
+def pull(name: str, home: HomeOption = None) -> None:
+    """Download a window model from Hugging Face, and use it. `campplus` is the one to get."""
+    from edged.window.catalogue import PINS
+    from edged.window.download import download
+
+    if name not in PINS:
+        raise EdgedError(f"there is no model {name!r} to pull; choose {', '.join(PINS)}, or use `models add FILE`")
+    with tempfile.TemporaryDirectory(dir=open_shelf(home).folder.parent) as scratch:
+        add(download(PINS[name], Path(scratch)), name, home)
+
+
+@app.command()
+def add(
+    file: Path,
+    name: Annotated[str | None, typer.Option(help="What to call it.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Install and use a 3D-Speaker or WeSpeaker ONNX file, or a model that edged exported."""
+    from edged.model.file import ForeignModelError, parse_model
+    from edged.window.catalogue import PINS
+    from edged.window.convert import window_model
+
+    try:
+        content = file.read_bytes()
+        try:
+            model, original = parse_model(content), None
+        except ForeignModelError:
+            model, original = window_model(content), content
+        if model.metadata.role == "gate":
+            raise EdgedError("it is a speech gate, and only the bundled gate is used")
+    except OSError as error:
+        raise EdgedError(f"cannot read {file}: {error.strerror}") from error
+    except EdgedError as error:
+        raise EdgedError(f"cannot add {file}: {error}") from error
+    shelf = open_shelf(home)
+    name = name or (model.metadata.kind if model.metadata.kind in PINS else file.stem)
+    shelf.add(name, model, original)
+    print(f"installed {name}", flush=True)
+    if shelf.load_choice(choice := shelf.choice_with(name)).is_calibrated:
+        _switch(shelf, choice, home)
+    else:
+        log.warning("%s", _uncalibrated(name))
+
+
+@app.command()
+def use(name: str, home: HomeOption = None) -> None:
+    """Use an installed model. `bundled` goes back to the bundled models alone."""
+    shelf = open_shelf(home)
+    if not shelf.load_choice(choice := shelf.choice_with(name)).is_calibrated:
+        raise EdgedError(_uncalibrated(name))
+    _switch(shelf, choice, home)
+
+
+@app.command()
+def remove(name: str, home: HomeOption = None) -> None:
+    """Delete an installed model."""
+    open_shelf(home).remove(name)
+    print(f"removed {name}")
+
+
+def calibrate(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="A folder of recordings for each speaker.")
+    ] = None,
+    use: Annotated[str | None, typer.Option(metavar="NAME", help="Calibrate this installed model, and use it.")] = None,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Go back to the calibration that the models came with.")
+    ] = False,
+    home: HomeOption = None,
+) -> None:
+    """Refit the confidence, and so `unknown`, to a site's own recordings."""
+    from edged.calibration.site import calibrate_site
+
+    if reset == (folder is not None):
+        raise EdgedError("give a folder with a folder of recordings for each speaker, or --reset alone")
+    shelf = open_shelf(home)
+    choice = shelf.choice_with(use) if use else shelf.in_use()
+    models = shelf.load_choice(choice)
+    if folder is None:
+        shelf.set_calibrations(models, None)
+        print("calibration reset")
+        if not shelf.load().is_calibrated:
+            _switch(shelf, shelf.choice_with("bundled"), home)
+        return
+    calibrations, figures = calibrate_site(models, folder)
+    shelf.set_calibrations(models, calibrations)
+    for what, share in figures.items():
+        print(f"{what}: {share:.1%}")
+    _switch(shelf, choice, home)
+
+
+def _uncalibrated(name: str) -> str:
+    return f"{name} has no calibration, so it is not in use; run `edged calibrate DIR --use {name}`"
+
+
+def _switch(shelf: "Shelf", choice: "InUse", home: Path | None) -> None:
+    """Voiceprints are recomputed first, so that the next start is quick and a failure changes nothing."""
+    from edged.cli.speakers import open_store
+    from edged.model.models import BUNDLED_NAME
+    from edged.speakers.library import Library
+
+    with open_store(home) as store:
+        Library(store, shelf.load_choice(choice)).voiceprints()
+    shelf.use(choice)
+    print(f"using {' with '.join(filter(None, [choice.stream or BUNDLED_NAME, choice.window]))}")
+    log.info("a daemon that is running changes over when it is restarted")

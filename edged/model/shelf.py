@@ -1,0 +1,130 @@
+"""The models installed in a home: which there are, which are in use, and the site's own calibrations."""
+
+import dataclasses
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from edged.calibration.values import Calibrations
+from edged.errors import EdgedError
+from edged.home import Home
+from edged.model.file import Model, load_model
+from edged.model.models import BUNDLED_NAME, Models, load_models
+from edged.window.catalogue import known
+
+T = TypeVar("T")
+
+BUNDLED_ALIAS = "bundled"
+_NAME = re.compile(r"\w[\w.+-]{0,99}")
+
+
+class InUse(msgspec.Struct, frozen=True):
+    stream: str | None = None
+    window: str | None = None
+
+
+class Shelf:
+    """Every file is replaced in one step, so a failed install leaves what was working."""
+
+    def __init__(self, home: Home) -> None:
+        self.folder = home.folder / "models"
+
+    def names(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob("*.onnx"))
+
+    def in_use(self) -> InUse:
+        return _read(self.folder / "in-use.json", InUse) or InUse()
+
+    def model(self, name: str) -> Model:
+        return load_model(self._installed(name))
+
+    def original(self, name: str) -> Path:
+        """A window model's file as it was given, which the benches hand to the peer."""
+        return self.folder / f"{name}.original"
+
+    def load(self, stream_model: Path | None = None) -> Models:
+        """The models in use, with another stream model if one is given."""
+        return self.load_choice(self.in_use(), stream_model)
+
+    def load_choice(self, choice: InUse, stream_model: Path | None = None) -> Models:
+        models = load_models(stream_model or (self._installed(choice.stream) if choice.stream else None))
+        if choice.window:
+            models = with_window(models, load_model(self._installed(choice.window), "window"))
+        site = _read(self._calibration_path(models), Calibrations)
+        return dataclasses.replace(models, calibrated=site) if site else models
+
+    def choice_with(self, name: str) -> InUse:
+        """What is in use, with this model in its place."""
+        if name == BUNDLED_ALIAS:
+            return InUse()
+        if name == BUNDLED_NAME:
+            return InUse(window=self.in_use().window)
+        return msgspec.structs.replace(self.in_use(), **{self.model(name).metadata.role: name})
+
+    def use(self, choice: InUse) -> None:
+        self._write(self.folder / "in-use.json", msgspec.json.encode(choice))
+
+    def add(self, name: str, model: Model, original: bytes | None) -> None:
+        if not _NAME.fullmatch(name) or name in (BUNDLED_ALIAS, BUNDLED_NAME):
+            raise EdgedError(f"a model cannot be called {name!r}; give --name, of letters, digits, dots and dashes")
+        if name in self.names() and self.model(name).metadata.golden != model.metadata.golden:
+            raise EdgedError(f"another model is called {name!r}; remove it, or give --name")
+        if original:
+            self._write(self.original(name), original)
+        self._write(self.folder / f"{name}.onnx", model.graph)
+
+    def remove(self, name: str) -> None:
+        path, before = self._installed(name), self.in_use()
+        self.use(InUse(*(None if chosen == name else chosen for chosen in (before.stream, before.window))))
+        path.unlink()
+        self.original(name).unlink(missing_ok=True)
+
+    def set_calibrations(self, models: Models, calibrations: Calibrations | None) -> None:
+        """None goes back to the calibration that the models came with."""
+        if calibrations:
+            self._write(self._calibration_path(models), msgspec.json.encode(calibrations))
+        else:
+            self._calibration_path(models).unlink(missing_ok=True)
+
+    def _calibration_path(self, models: Models) -> Path:
+        digests = [model.digest for model in (models.stream, models.window) if model]
+        return self.folder / f"calibration-{'-'.join(digests)}.json"
+
+    def _installed(self, name: str) -> Path:
+        if name not in self.names():
+            raise EdgedError(f"no model called {name!r} is installed; see `edged models list`, or `models use bundled`")
+        return self.folder / f"{name}.onnx"
+
+    def _write(self, path: Path, content: bytes) -> None:
+        try:
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.folder) as scratch, (Path(scratch) / "new").open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+                Path(file.name).replace(path)
+        except OSError as error:
+            raise EdgedError(f"cannot write {path}: {error.strerror}") from error
+
+
+def with_window(models: Models, window: Model) -> Models:
+    """Adds a window model, and the calibration that edged has for it, if any."""
+    entry = known(window.metadata.kind)
+    calibration = window.metadata.calibration or (entry.calibration if entry else None)
+    calibrated = models.calibrated and Calibrations(models.calibrated.stream, calibration)
+    return dataclasses.replace(models, window=window, calibrated=calibrated)
+
+
+def _read(path: Path, shape: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise EdgedError(f"cannot read {path}: {error.strerror}") from error
+    except msgspec.DecodeError as error:
+        raise EdgedError(f"{path} is damaged ({error}); delete it") from error

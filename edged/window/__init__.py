@@ -1,0 +1,1 @@
+"""Window models: pretrained encoders that embed a stretch of audio at once."""

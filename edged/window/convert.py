@@ -1,0 +1,70 @@
+"""Turns a 3D-Speaker or WeSpeaker ONNX file into a window model."""
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from onnx import version_converter
+
+from edged.audio.pcm import from_s16le, to_peak_s16le
+from edged.errors import EdgedError
+from edged.frontend.graph import add_kaldi_filter_banks
+from edged.frontend.settings import FrontEnd
+from edged.model.builder import OPSET, GraphBuilder
+from edged.model.file import Golden, Metadata, Model, with_metadata
+from edged.model.session import cpu_session
+from edged.speakers.gallery import unit
+from edged.window.catalogue import fixed_signal, recognise
+
+UNKNOWN_KIND = "encoder"
+
+_BANDS = 80
+_FLOAT32_EPSILON = 2.0**-23
+# Speech as these encoders heard it in training. Kaldi floors each energy, so quieter audio would lose its weak bands.
+_LEVEL = 0.05
+
+
+def window_model(encoder: bytes) -> Model:
+    """An error's message says what is wrong with "it"."""
+    try:
+        session = cpu_session(encoder)
+    except Exception as error:  # onnxruntime's errors share no other base
+        raise EdgedError("it is not an ONNX file, or is damaged") from error
+    settings = _front_end(session)
+    pcm = to_peak_s16le(fixed_signal())
+    try:
+        graph = _with_front_end(onnx.load_from_string(encoder), settings)
+        ((embedding,),) = cpu_session(graph.SerializeToString()).run(None, {"pcm": from_s16le(pcm)[None]})
+    except Exception as error:
+        raise EdgedError(f"it does not run on filter banks: {' '.join(str(error).split())[:200]}") from error
+    if embedding.ndim != 1 or not np.isfinite(embedding).all():
+        raise EdgedError("its output is not one embedding for each input")
+    kind = recognise(unit(embedding)) or UNKNOWN_KIND
+    return with_metadata(
+        graph, Metadata(role="window", kind=kind, front_end=settings, golden=Golden(pcm, [embedding.tolist()]))
+    )
+
+
+def _front_end(session: ort.InferenceSession) -> FrontEnd:
+    inputs, metadata = session.get_inputs(), session.get_modelmeta().custom_metadata_map
+    framework = metadata.get("framework", "wespeaker" if inputs[0].name == "feats" else "3d-speaker")
+    if len(inputs) != 1 or inputs[0].shape[2:] != [_BANDS] or framework not in ("3d-speaker", "wespeaker"):
+        raise EdgedError(f"it is not a 3D-Speaker or WeSpeaker encoder, whose one input is [batch, frames, {_BANDS}]")
+    if metadata.get("sample_rate", "16000") != "16000":
+        raise EdgedError(f"it is for audio at {metadata['sample_rate']} Hz; use one for 16000 Hz")
+    if framework == "wespeaker":  # its samples are scaled to 32768, which once the mean is gone only moves the floor
+        return FrontEnd(
+            filters=_BANDS, coefficients=0, low_hz=20, window="hamming", energy_floor=_FLOAT32_EPSILON / 2**30
+        )
+    return FrontEnd(filters=_BANDS, coefficients=0, low_hz=20, window="povey", energy_floor=_FLOAT32_EPSILON)
+
+
+def _with_front_end(encoder: onnx.ModelProto, settings: FrontEnd) -> onnx.ModelProto:
+    graph = GraphBuilder()
+    pcm = graph.input("pcm", ["samples"])
+    centred = graph.op("Sub", pcm, graph.op("ReduceMean", pcm, axes=[1]))
+    rms = graph.op("Sqrt", graph.op("ReduceMean", graph.op("Mul", centred, centred), axes=[1]))
+    levelled = graph.op("Mul", centred, graph.op("Div", _LEVEL, graph.op("Add", rms, 1e-9)))
+    inputs = {encoder.graph.input[0].name: add_kaldi_filter_banks(graph, levelled, settings)}
+    outputs = graph.include(version_converter.convert_version(encoder, OPSET), inputs)
+    graph.output("output", outputs[encoder.graph.output[-1].name], ["width"])
+    return graph.model()

@@ -1,0 +1,44 @@
+"""The recipe for a known encoder's calibration: `python -m edged_training.window_recipe --help`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+import typer
+
+from edged.calibration.fit import calibrate_window
+from edged.cli.console import run_command
+from edged.model.models import load_models
+from edged.model.provider import start_runners
+from edged.model.shelf import with_window
+from edged.speakers.gallery import unit
+from edged.speakers.voiceprint import BATCH
+from edged.window.catalogue import Known
+from edged.window.convert import window_model
+from edged_training.corpus import load_material
+from edged_training.development import hear_development, log_figures
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+
+
+@app.command()
+def recipe(
+    encoder: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A 3D-Speaker or WeSpeaker ONNX file.")],
+    corpora: Annotated[Path, typer.Argument(help="Holds train/manifest.csv, noise/train/ and rooms/train/.")],
+    out: Annotated[Path, typer.Option(help="For decoded audio and the encoder's JSON.")],
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Calibrate an encoder beside the bundled models, on the development speakers."""
+    window, bundled = window_model(encoder.read_bytes()), load_models()
+    rng, runners = np.random.default_rng(seed), start_runners(with_window(bundled, window), BATCH)
+    trial_set, _ = hear_development(rng, runners, load_material(corpora, out / "cache"))
+    calibration, figures = calibrate_window(rng, trial_set, bundled.calibrations.stream)
+    log_figures(figures)
+    fingerprint = unit(np.array(window.metadata.golden.outputs[0])).round(4).tolist()
+    (path := out / f"{encoder.stem}.json").write_bytes(msgspec.json.encode(Known(fingerprint, calibration)) + b"\n")
+    print(path)
+
+
+if __name__ == "__main__":
+    run_command(app)
