@@ -49,6 +49,29 @@ def corpora():
 
 
 @pytest.fixture(scope="session")
+def encoder():
+    """CAM++, as users download it."""
+    if not (path := os.environ.get("EDGED_TEST_WINDOW_MODEL")):
+        pytest.skip("EDGED_TEST_WINDOW_MODEL is not set")
+    return Path(path).resolve()
+
+
+@pytest.fixture(scope="session")
+def campplus_home(encoder, demo_store, tmp_path_factory):
+    edged = Edged(tmp_path_factory.mktemp("campplus"))
+    shutil.copy(demo_store, edged.home)
+    edged("models", "add", encoder)
+    return edged.home
+
+
+@pytest.fixture
+def with_campplus(edged, campplus_home):
+    """The command, with the demo's voices enrolled and CAM++ installed."""
+    shutil.copytree(campplus_home, edged.home, dirs_exist_ok=True)
+    return edged
+
+
+@pytest.fixture(scope="session")
 def models():
     return load_models()
 

@@ -6,7 +6,7 @@ from edged.audio.simulate import coloured_noise, stressed, with_noise
 from edged.errors import EdgedError
 from edged.speakers.gallery import Gallery
 from support.audio import silence, turn_of
-from support.decisions import assert_same, decided, feed, new_engine, run
+from support.decisions import assert_same, close, decided, feed, new_engine, run
 
 NOISE = coloured_noise(np.random.default_rng(1), 20 * RATE_HZ)
 
@@ -96,7 +96,7 @@ def test_a_removed_speaker_is_not_named_again(engine, john):
     slot = engine.open()
     assert feed(engine, slot, john)[-1].closest == "john"
     engine.use_gallery(Gallery({}))
-    assert finals(decided(engine.close(slot))) == [None]
+    assert finals(close(engine, slot)) == [None]
 
 
 def test_streams_beyond_capacity_are_refused(engine):

@@ -1,5 +1,7 @@
-"""The properties that carry the design, for the bundled model and for every kind as its recipe trains it."""
+"""The properties that carry the design, for the bundled model, every kind as its recipe trains it, and CAM++."""
 
+import contextlib
+import dataclasses
 import shutil
 
 import numpy as np
@@ -8,36 +10,42 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edged.audio import RATE_HZ
-from edged.audio.decode import read_audio
-from edged.demo import ENROLMENT
 from edged.engine.core import Engine
+from edged.home import Home
 from edged.model.bound import BoundRunner
-from edged.model.models import load_models
-from edged.model.provider import Runners, start_runners
+from edged.model.provider import start_runners
+from edged.model.shelf import Shelf
 from edged.settings import Provider
-from edged.speakers.gallery import Gallery
-from edged.speakers.voiceprint import compute_voiceprint
+from edged.speakers.library import Library
+from edged.speakers.store import Store
 from support.audio import s16le, write_audio
-from support.decisions import assert_same, chunkings, decided, feed, new_engine, run
+from support.cli import Edged
+from support.decisions import assert_same, chunkings, close, decided, feed, new_engine, run
 
 SAMPLES = 12 * RATE_HZ
 
 
-@pytest.fixture(scope="module", params=["bundled", "elman", "rbfnn-cnn", "elman-rbfnn-cnn"])
-def model_path(request, trained):
-    return None if request.param == "bundled" else trained(request.param).path
+@pytest.fixture(scope="module", params=["bundled", "elman", "rbfnn-cnn", "elman-rbfnn-cnn", "campplus"])
+def home(request, trained, demo_store, tmp_path_factory):
+    """With the demo's voices enrolled, and one model added."""
+    if request.param == "campplus":
+        return request.getfixturevalue("campplus_home")
+    edged = Edged(tmp_path_factory.mktemp("home"))
+    shutil.copy(demo_store, edged.home)
+    if request.param != "bundled":
+        assert "using mine" in edged("models", "add", trained(request.param).path, "--name", "mine").stdout
+    return edged.home
 
 
 @pytest.fixture(scope="module")
-def models(model_path):
-    return load_models(model_path)
+def models(home):
+    return Shelf(Home(home)).load()
 
 
 @pytest.fixture(scope="module")
-def gallery(models):
-    runners = start_runners(models, 16)
-    voices = sorted(ENROLMENT.glob("*/*.opus"))
-    return Gallery({path.parent.name: compute_voiceprint(runners, [read_audio(path)]).centres for path in voices})
+def gallery(home, models):
+    with contextlib.closing(Store(Home(home).speakers)) as store:
+        return Library(store, models).gallery()
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +80,7 @@ def crowd(engine, audio, conversation, seed):
     slot, decisions = engine.open(), []
     for chunk in np.array_split(audio, 40):
         if others and rng.random() < 0.2:
-            decisions += decided(engine.close(others.pop(rng.integers(len(others)))))
+            decisions += close(engine, others.pop(rng.integers(len(others))))
         if engine.free_slots and rng.random() < 0.3:
             others.append(engine.open())
         for other in others:
@@ -81,7 +89,7 @@ def crowd(engine, audio, conversation, seed):
                 engine.write(np.array([other]), conversation[None, start : start + rng.integers(9_000)])
             )
         decisions += feed(engine, slot, chunk)
-    return [decision for decision in decisions + decided(engine.close(slot)) if decision.slot == slot]
+    return [decision for decision in decisions + close(engine, slot) if decision.slot == slot]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -98,8 +106,8 @@ def test_reset_equals_fresh(models, gallery, audio, alone, conversation, samples
 
 def test_state_bound_on_the_device_reaches_the_same_decisions(models, gallery, audio, alone, conversation):
     """The CUDA provider's binding code, on the CPU."""
-    runners = Runners(models, 6, Provider.CPU, BoundRunner(models.gate, 6, "cpu"), BoundRunner(models.stream, 6, "cpu"))
-    engine = Engine(runners, gallery)
+    gate, stream = (BoundRunner(model, 6, "cpu") for model in (models.gate, models.stream))
+    engine = Engine(dataclasses.replace(start_runners(models, 6), gate=gate, stream=stream), gallery)
     assert_same(run(engine, [audio]), alone)
     assert_same(crowd(engine, audio, conversation, seed=0), alone)
 
@@ -111,12 +119,11 @@ def test_cuda_reaches_the_cpus_decisions(models, gallery, audio, alone, conversa
     assert_same(crowd(engine, audio, conversation, seed=0), alone)
 
 
-def test_the_daemons_replay_equals_identify(edged, demo_store, model_path, audio, tmp_path):
-    shutil.copy(demo_store, edged.home)
-    model = ["--model", model_path] if model_path else []
+def test_the_daemons_replay_equals_identify(edged, home, audio, tmp_path):
+    shutil.copytree(home, edged.home, dirs_exist_ok=True)
     (raw := tmp_path / "audio.raw").write_bytes(s16le(audio))
     wav = write_audio(tmp_path / "audio.wav", np.frombuffer(s16le(audio), "<i2") / 32_768)
     with raw.open("rb") as stdin:
-        _, subscriber = edged.daemon("--source", "stdin", *model, stdin=stdin)
+        _, subscriber = edged.daemon("--source", "stdin", stdin=stdin)
     subscriber.until(type="source", status="closed")
-    assert_same(subscriber.identities("stdin"), edged.identify(wav, *model))
+    assert_same(subscriber.identities("stdin"), edged.identify(wav))

@@ -108,3 +108,14 @@ def test_home_can_be_given_before_or_after_the_command(enrolled, tmp_path):
     enrolled.env["EDGED_HOME"] = str(tmp_path)
     assert "john" in enrolled("--home", enrolled.home, "speakers", "list").stdout
     assert "john" in enrolled("speakers", "list", "--home", enrolled.home).stdout
+
+
+@pytest.mark.parametrize("models_in_use", ["enrolled", "with_campplus"])
+def test_a_second_voice_is_flagged_and_left_out(request, models_in_use, conversation, tmp_path):
+    edged = request.getfixturevalue(models_in_use)
+    for name in ("john", "cori"):
+        edged("speakers", "remove", name)
+    both = np.concatenate([read_audio(JOHN), read_audio(ENROLMENT / "cori/synthetic.opus")[:100_000]])
+    assert "two voices" in edged("enroll", "john", write_audio(tmp_path / "both.wav", both)).stderr
+    assert final_names(edged.identify(CONVERSATION)) == [None, "john", "ljspeech", None, None, "john", "ljspeech"]
+    assert edged("enroll", "cori", ENROLMENT / "cori/synthetic.opus").stderr == ""

@@ -7,9 +7,8 @@ from edged.errors import EdgedError
 from edged.model.file import load_model, relative_error
 from edged_export.convert import export
 from edged_export.verify import keras_outputs, onnx_outputs, probe_signal, verify
-from edged_training.corpus import load_clips, split_development
+from edged_training.corpus import load_clips, load_material, split_development
 from edged_training.fit import fit
-from edged_training.recipe import load_material
 from edged_training.speaker_task import SpeakerTask
 from edged_training.zoo import GATE, KINDS
 from edged_training.zoo.layers import GaussianUnits

@@ -14,7 +14,7 @@ from edged.arrays import Floats
 from edged.audio import RATE_HZ
 from edged.audio.decode import read_audio
 from edged.engine.core import Engine
-from edged.engine.windows import ImmediateWindows
+from edged.engine.windows import Embed, ImmediateWindows
 from edged.errors import EdgedError
 from edged.events import Identity
 from edged.identify import BATCH, identify_streams
@@ -54,7 +54,6 @@ class EdgedSystem:
 
     def __init__(self, models: Models, provider: Provider, false_name_rate: float) -> None:
         self._runners, self._false_name_rate = start_runners(models, BATCH, provider), false_name_rate
-        self._windows: dict[bytes, Floats] = {}
 
     def enrol(self, enrolment: dict[str, list[Path]]) -> None:
         logging.getLogger("edged.speakers").setLevel(logging.ERROR)
@@ -65,13 +64,11 @@ class EdgedSystem:
         self._voiceprints = {name: voiceprints[stored] for name, stored in names.items()}
 
     def events(
-        self, streams: Sequence[Floats], speakers: Sequence[str], remember: bool = False
+        self, streams: Sequence[Floats], speakers: Sequence[str], embed: Embed | None = None
     ) -> list[list[Identity]]:
-        """What `edged identify` prints for each stream. With `remember`, no window is embedded twice."""
+        """What `edged identify` prints for each stream."""
         gallery = Gallery({name: self._voiceprints[name] for name in speakers})
-        engine = Engine(
-            self._runners, gallery, self._false_name_rate, ImmediateWindows(self._recall) if remember else None
-        )
+        engine = Engine(self._runners, gallery, self._false_name_rate, ImmediateWindows(embed) if embed else None)
         found: list[list[Identity]] = [[] for _ in streams]
         for event in identify_streams(engine, ((str(index), [audio]) for index, audio in enumerate(streams))):
             if isinstance(event, EdgedError):
@@ -80,15 +77,21 @@ class EdgedSystem:
         return found
 
     def answer(self, clips: Sequence[Floats], galleries: Sequence[Sequence[str]]) -> list[list[Answer]]:
-        self._windows.clear()
-        return [list(map(_longest_final, self.events(clips, speakers, remember=True))) for speakers in galleries]
+        embed = remembering(self._runners.window.embed) if self._runners.window else None
+        return [list(map(_longest_final, self.events(clips, speakers, embed))) for speakers in galleries]
 
-    def _recall(self, windows: Sequence[Floats]) -> Floats:
-        assert self._runners.window
-        keys = [hashlib.sha1(window).digest() for window in map(bytes, windows)]
-        if new := {key: window for key, window in zip(keys, windows, strict=True) if key not in self._windows}:
-            self._windows.update(zip(new, self._runners.window.embed(list(new.values())), strict=True))
-        return np.stack([self._windows[key] for key in keys])
+
+def remembering(embed: Embed) -> Embed:
+    """Embeds no window twice."""
+    known: dict[bytes, Floats] = {}
+
+    def recall(windows: Sequence[Floats]) -> Floats:
+        keys = [hashlib.sha1(window.tobytes()).digest() for window in windows]
+        if new := {key: window for key, window in zip(keys, windows, strict=True) if key not in known}:
+            known.update(zip(new, embed(list(new.values())), strict=True))
+        return np.stack([known[key] for key in keys])
+
+    return recall
 
 
 def _longest_final(events: list[Identity]) -> Answer:

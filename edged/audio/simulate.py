@@ -1,4 +1,4 @@
-"""Simulated stress and noise, for enrolment, training and the benches."""
+"""Simulated stress, noise and rooms, for enrolment, training and the benches."""
 
 import numpy as np
 import soxr
@@ -31,15 +31,31 @@ def stressed(audio: Floats, pitch: float, tilt_db: float) -> Floats:
     fast = soxr.resample(audio, RATE_HZ * pitch, RATE_HZ, "MQ")
     centres = np.arange(0, len(fast) + _HOP_SAMPLES, _HOP_SAMPLES)
     spectra = _spectra(fast, centres)
-    magnitudes = np.abs(_spectra(audio, np.minimum(np.round(centres * pitch).astype(int), len(audio))))
-    envelopes = np.log(magnitudes + 1e-4 * magnitudes.max(axis=1, keepdims=True) + 1e-9) @ _FIT_ENVELOPE
+    envelopes = _envelopes(_spectra(audio, np.minimum(np.round(centres * pitch).astype(int), len(audio))))
     wanted_hz = _HZ / (1 + 0.15 * (pitch - 1) * np.exp(-_HZ / 1500))
     correction = envelopes @ (_cosines(wanted_hz) - _cosines(_HZ / pitch))
     tilt = np.interp(_HZ, [300, 2500, 4000, 8000], [0, 1, 1, 0.6]).astype(np.float32) * np.float32(tilt_db / 8.686)
     gain = np.exp(np.clip(correction, -_MAX_CORRECTION_NEPERS, _MAX_CORRECTION_NEPERS) + tilt)
-    frames = np.fft.irfft(spectra * gain) * _WINDOW
-    voice = (frames[:-1, _HOP_SAMPLES:] + frames[1:, :_HOP_SAMPLES]).reshape(-1)[: len(fast)]
-    return np.asarray(voice * (rms(audio) / rms(voice)), np.float32)
+    return _overlap_add(spectra * gain, len(fast), rms(audio))
+
+
+def whispered(rng: np.random.Generator, audio: Floats) -> Floats:
+    """Noise in place of the voice, under the same formants, with little bass."""
+    centres = np.arange(0, len(audio) + _HOP_SAMPLES, _HOP_SAMPLES)
+    gain = np.exp(_envelopes(_spectra(audio, centres)) @ _cosines(_HZ)) * np.minimum(_HZ / 1200, 1) ** 1.5
+    return _overlap_add(_spectra(rng.standard_normal(len(audio), np.float32), centres) * gain, len(audio), rms(audio))
+
+
+def _envelopes(spectra: np.ndarray) -> np.ndarray:
+    """Each frame's log magnitude, as weights of `_cosines`."""
+    magnitudes = np.abs(spectra)
+    return np.asarray(np.log(magnitudes + 1e-4 * magnitudes.max(axis=1, keepdims=True) + 1e-9) @ _FIT_ENVELOPE)
+
+
+def _overlap_add(spectra: np.ndarray, samples: int, level: float) -> Floats:
+    frames = np.fft.irfft(spectra) * _WINDOW
+    audio = (frames[:-1, _HOP_SAMPLES:] + frames[1:, :_HOP_SAMPLES]).reshape(-1)[:samples]
+    return np.asarray(audio * (level / rms(audio)), np.float32)
 
 
 def _spectra(audio: Floats, centres: np.ndarray) -> np.ndarray:

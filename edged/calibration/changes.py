@@ -1,5 +1,6 @@
 """Fits the scores of a change of speaker."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from edged.speakers.gallery import unit
 # While one speaker speaks: how often the stream model finds a change, and how often it suspects one.
 FALSE_CHANGE_EVERY_S, FALSE_SUSPICION_EVERY_S = 60.0, 2.5
 # Of probes of the same speaker: how many are taken for a change, and how many are doubted.
-FALSE_PROBE_SHARE, DOUBTED_PROBE_SHARE = 0.01, 0.12
+FALSE_PROBE_SHARE, DOUBTED_PROBE_SHARE = 0.02, 0.15
 _DIALOGUES, _PROBES = 600, 8_000
 
 
@@ -56,7 +57,11 @@ def fit_stream_changes(rng: np.random.Generator, runners: Runners, trial_set: Tr
 
 
 def fit_window_changes(rng: np.random.Generator, trial_set: TrialSet) -> ChangeFit:
-    """A probe is stood in for by the start of another turn, of the same speaker or of another."""
+    """A probe is stood in for by the start of another turn, of the same speaker or of another.
+
+    Degraded turns are left out, since a room and its noise do not come and go within a turn.
+    """
+    trial_set = dataclasses.replace(trial_set, turns=[turn for turn in trial_set.turns if not turn.degraded])
     groups = [turns for turns in _monologues(trial_set) if len(turns) > 1]
     same_pairs = []
     for index in rng.integers(len(groups), size=_PROBES).tolist():
@@ -74,13 +79,12 @@ def fit_window_changes(rng: np.random.Generator, trial_set: TrialSet) -> ChangeF
 def _probes(rng: np.random.Generator, trial_set: TrialSet, pairs: list[tuple[Turn, Turn]]) -> np.ndarray:
     rows = []
     for head, tail in pairs:
-        assert head.windows is not None and tail.windows is not None
-        look, probe = int(rng.integers(len(head.looks))), int(rng.integers(len(tail.looks)))
-        reference, steps = head.windows[look] * head.looks[look], head.looks[look]
+        look, probe = int(rng.integers(len(head.steps))), int(rng.integers(len(tail.steps)))
+        reference, steps = head.embeddings[look] * head.steps[look], head.steps[look]
         if rng.random() < 0.5:  # as if the turn had been named
-            reference = reference + VOICEPRINT_STEPS * trial_set.gallery.window.recorded[head.speaker]
+            reference = reference + VOICEPRINT_STEPS * trial_set.centres.recorded[head.speaker]
             steps += VOICEPRINT_STEPS
-        rows.append((unit(reference) @ tail.windows[probe], steps, tail.looks[probe]))
+        rows.append((unit(reference) @ tail.embeddings[probe], steps, tail.steps[probe]))
     return change_terms(*np.transpose(rows))
 
 

@@ -23,27 +23,26 @@ def calibrate_stream(
     runners: Runners,
     trial_set: TrialSet,
     degrade: Degrade,
-    earlier: Calibration | None = None,
+    effort_axis: tuple[float, ...] = (),
 ) -> Fitted:
-    """With an earlier calibration, its change scores are kept and its name weights are the starting point."""
-    names = fit_names(rng, trial_set, earlier=earlier.name_weights if earlier else None)
-    return _fitted(names, _kept(earlier) if earlier else fit_stream_changes(rng, runners, trial_set, degrade))
+    changes = fit_stream_changes(rng, runners, trial_set, degrade)
+    return _fitted(fit_names(rng, trial_set, effort_axis), effort_axis, changes)
 
 
-def calibrate_window(
-    rng: np.random.Generator, trial_set: TrialSet, stream: Calibration, earlier: Calibration | None = None
-) -> Fitted:
-    names = fit_names(rng, trial_set, stream.name_weights, earlier.name_weights if earlier else None)
-    return _fitted(names, _kept(earlier) if earlier else fit_window_changes(rng, trial_set))
+def calibrate_window(rng: np.random.Generator, trial_set: TrialSet, effort_axis: tuple[float, ...] = ()) -> Fitted:
+    return _fitted(fit_names(rng, trial_set, effort_axis), effort_axis, fit_window_changes(rng, trial_set))
 
 
-def _kept(earlier: Calibration) -> ChangeFit:
-    return ChangeFit(earlier.change_weights, earlier.suspect_score, {})
+def refit_names(rng: np.random.Generator, trial_set: TrialSet, earlier: Calibration) -> Fitted:
+    """Starts from an earlier calibration, and keeps what it says of changes."""
+    names = fit_names(rng, trial_set, earlier.effort_axis, earlier.name_weights)
+    return _fitted(names, earlier.effort_axis, ChangeFit(earlier.change_weights, earlier.suspect_score, {}))
 
 
-def _fitted(names: NameFit, changes: ChangeFit) -> Fitted:
+def _fitted(names: NameFit, effort_axis: tuple[float, ...], changes: ChangeFit) -> Fitted:
     calibration = Calibration(
         name_weights=names.weights,
+        effort_axis=effort_axis,
         strangers=names.strangers,
         change_weights=changes.weights,
         suspect_score=changes.suspect_score,

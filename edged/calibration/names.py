@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from edged.calibration.logistic import fit_logistic
-from edged.calibration.trial_set import TrialSet, Turn
+from edged.calibration.trial_set import TrialSet
 from edged.calibration.values import TAIL_SHARE, Tail
-from edged.engine.turns import NAME_STEPS
-from edged.speakers.confidence import Scores, Terms, fused_terms, name_terms
+from edged.speakers.confidence import Scorer, Scores, Terms, name_terms
 
 _GALLERY_SIZES = (1, 2, 3, 6, 12, 50, 200, 600)
 _MIN_TRIALS = 6_000
+_CAPPED_SHARE = 0.01
 
 
 class _Trials(NamedTuple):
@@ -37,15 +37,15 @@ class NameFit(NamedTuple):
 def fit_names(
     rng: np.random.Generator,
     trial_set: TrialSet,
-    stream_weights: tuple[float, ...] | None = None,
+    effort_axis: tuple[float, ...],
     earlier: tuple[float, ...] | None = None,
 ) -> NameFit:
-    """For the stream model, or given its weights, for the window model."""
     others = len(trial_set.collections) - 1
     sizes = sorted({min(size, others) for size in _GALLERY_SIZES})
-    scored = [(turn, *_scores(trial_set, turn, fused=stream_weights is not None)) for turn in trial_set.turns]
+    score = Scorer(trial_set.centres, effort_axis)
+    scored = [(turn.speaker, score(turn.embeddings, turn.steps)) for turn in trial_set.turns]
     repeats = -(-_MIN_TRIALS // len(scored))
-    by_size = {size: _trials(rng, trial_set, scored * repeats, size, stream_weights) for size in sizes}
+    by_size = {size: _trials(rng, trial_set, scored * repeats, size) for size in sizes}
 
     # One moment of each trial, and each turn once, so that the pull of earlier weights is against real data.
     rows = {
@@ -61,42 +61,26 @@ def fit_names(
             trials.known
         ]
         fit.stranger_peaks[size] = peaks = np.maximum.reduceat(log_odds, trials.starts)[~trials.known]
-        start = np.quantile(peaks, 1 - TAIL_SHARE)
-        fit.strangers[size] = Tail(float(start), float(np.mean(peaks[peaks >= start] - start)))
+        fit.strangers[size] = _tail(peaks)
     return fit
 
 
-def _scores(trial_set: TrialSet, turn: Turn, fused: bool) -> tuple[Scores, Scores | None]:
-    """Against every speaker, at each moment: by the stream model, and by the window model."""
-    steps = turn.looks if fused else np.arange(NAME_STEPS, len(turn.totals) + 1)
-    stream = Scores(trial_set.gallery.stream.similarity(turn.totals[steps - 1]), steps)
-    if fused and turn.windows is not None:
-        return stream, Scores(trial_set.gallery.window.similarity(turn.windows), steps)
-    return stream, None
+def _tail(peaks: np.ndarray) -> Tail:
+    """Fits an exponential. The very highest count only as high, since they may be one person under two names."""
+    start, cap = np.quantile(peaks, [1 - TAIL_SHARE, 1 - _CAPPED_SHARE])
+    excess = np.minimum(peaks[peaks >= start], cap) - start
+    return Tail(float(start), float(excess.mean() / (1 - _CAPPED_SHARE / TAIL_SHARE)))
 
 
-def _trials(
-    rng: np.random.Generator,
-    trial_set: TrialSet,
-    scored: list[tuple[Turn, Scores, Scores | None]],
-    size: int,
-    stream_weights: tuple[float, ...] | None,
-) -> _Trials:
+def _trials(rng: np.random.Generator, trial_set: TrialSet, scored: list[tuple[int, Scores]], size: int) -> _Trials:
     parts, right, known = [], [], []
     fillers = ~np.isin(np.arange(len(trial_set.collections)), [turn.speaker for turn in trial_set.turns])
-    for turn, stream, window in scored:
-        for speakers in _galleries(rng, trial_set.collections, fillers, turn.speaker, size):
-            by_stream = stream._replace(similarity=stream.similarity[:, speakers])
-            if window is None or stream_weights is None:
-                closest = by_stream.similarity.argmax(axis=1)
-                parts.append(name_terms(by_stream, closest))
-            else:
-                by_window = window._replace(similarity=window.similarity[:, speakers])
-                closest = by_window.similarity.argmax(axis=1)
-                parts.append(fused_terms(by_window, closest, by_stream, stream_weights))
-            right.append(speakers[closest] == turn.speaker)
-            known.append(speakers[0] == turn.speaker)
-    terms = Terms(np.concatenate([part.values for part in parts]), np.concatenate([part.lead for part in parts]))
+    for speaker, scores in scored:
+        for speakers in _galleries(rng, trial_set.collections, fillers, speaker, size):
+            parts.append(name_terms(scores.among(speakers)))
+            right.append(speakers[parts[-1].closest] == speaker)
+            known.append(speakers[0] == speaker)
+    terms = Terms(*map(np.concatenate, zip(*parts, strict=True)))
     return _Trials(terms, np.concatenate(right), np.cumsum([0, *map(len, right[:-1])]), np.array(known))
 
 

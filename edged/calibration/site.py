@@ -7,7 +7,7 @@ import numpy as np
 
 from edged.audio import STEP_S
 from edged.audio.decode import read_audio
-from edged.calibration.fit import calibrate_stream, calibrate_window
+from edged.calibration.fit import calibrate_stream, calibrate_window, refit_names
 from edged.calibration.trial_set import Voice, hear_voices
 from edged.calibration.values import Calibrations
 from edged.errors import EdgedError
@@ -41,11 +41,16 @@ def calibrate_site(models: Models, folder: Path) -> tuple[Calibrations, dict[str
             f"{MIN_TURNS}; add speakers, with about 90 s of speech each"
         )
     log.info("calibrating on %d turns of %d speakers", turns, len(voices))
-    trial_set, earlier = hear_voices(runners, voices, lambda audio: audio), models.calibrated
-    stream = calibrate_stream(rng, runners, trial_set, lambda audio: audio, earlier.stream if earlier else None)
-    if not models.window:
+    (by_stream, by_window), earlier = hear_voices(runners, voices, lambda audio: audio), models.calibrated
+    if earlier:
+        stream = refit_names(rng, by_stream, earlier.stream)
+    else:
+        stream = calibrate_stream(rng, runners, by_stream, lambda audio: audio)
+    if not by_window:
         return Calibrations(stream.calibration), stream.figures
-    window = calibrate_window(rng, trial_set, stream.calibration, earlier.window if earlier else None)
+    window = (
+        refit_names(rng, by_window, earlier.window) if earlier and earlier.window else calibrate_window(rng, by_window)
+    )
     return Calibrations(stream.calibration, window.calibration), window.figures
 
 

@@ -11,9 +11,9 @@ from edged.audio import STEP_SAMPLES
 from edged.engine.changes import FULL_STEPS, Evidence
 from edged.engine.encoder import embed_recordings
 from edged.engine.turns import NAME_STEPS
-from edged.engine.window_tracker import LOOK_STEPS
+from edged.engine.window_tracker import LOOK_STEPS, MARGIN_STEPS
 from edged.model.provider import Runners
-from edged.speakers.gallery import Gallery
+from edged.speakers.gallery import Centres, Gallery
 from edged.speakers.voiceprint import Speech, compute_voiceprint
 
 Degrade = Callable[[Floats], Floats]
@@ -34,37 +34,43 @@ class Turn:
     speaker: int
     label: str
     audio: Floats
-    totals: Floats
-    """[steps, width]: the stream model's evidence after each step of speech."""
-    looks: np.ndarray
-    """The steps after which the window model would look."""
-    windows: Floats | None
-    """[looks, width]"""
+    """Before it was degraded."""
+    degraded: bool
+    steps: np.ndarray
+    """How much speech there had been at each moment when the turn could be named."""
+    embeddings: Floats
+    """[moments, width]"""
 
 
 @dataclass(frozen=True)
 class TrialSet:
-    gallery: Gallery
+    """As one model hears it."""
+
+    centres: Centres
     collections: np.ndarray
-    """Of each speaker in the gallery."""
+    """Of each speaker."""
     turns: list[Turn]
 
 
-def hear_voices(runners: Runners, voices: Sequence[Voice], degrade: Degrade) -> TrialSet:
+def hear_voices(runners: Runners, voices: Sequence[Voice], degrade: Degrade) -> tuple[TrialSet, TrialSet | None]:
+    """By the stream model, and by the window model if there is one."""
     gallery = Gallery({str(index): compute_voiceprint(runners, voice.enrolment) for index, voice in enumerate(voices)})
-    spoken = [(speaker, *turn) for speaker, voice in enumerate(voices) for turn in voice.turns]
-    heard_audio = [degrade(audio[: FULL_STEPS * STEP_SAMPLES]) for _, _, audio in spoken]
-    turns = []
-    for (speaker, label, audio), pcm, heard in zip(
-        spoken, heard_audio, embed_recordings(runners, heard_audio), strict=True
-    ):
-        if len(heard.numbers) < NAME_STEPS:
+    spoken = [(speaker, label, audio) for speaker, voice in enumerate(voices) for label, audio in voice.turns]
+    heard = [degrade(audio[: FULL_STEPS * STEP_SAMPLES]) for _, _, audio in spoken]
+    by_stream, by_window = [], []
+    for turn, pcm, (numbers, embeddings) in zip(spoken, heard, embed_recordings(runners, heard), strict=True):
+        if len(numbers) < NAME_STEPS:
             continue
-        looks = np.unique(np.minimum(LOOK_STEPS, len(heard.numbers)))
-        windows = [pcm[heard.numbers[0] * STEP_SAMPLES : (end + 1) * STEP_SAMPLES] for end in heard.numbers[looks - 1]]
-        embedded = runners.window.embed(windows) if runners.window else None
-        turns.append(Turn(speaker, label, audio, _running_totals(heard.embeddings), looks, embedded))
-    return TrialSet(gallery, np.array([voice.collection for voice in voices]), turns)
+        steps, degraded = np.arange(NAME_STEPS, len(numbers) + 1), not np.array_equal(pcm, turn[2][: len(pcm)])
+        by_stream.append(Turn(*turn, degraded, steps, _running_totals(embeddings)[steps - 1]))
+        if runners.window:
+            looks, first = np.unique(np.minimum(LOOK_STEPS, len(numbers))), max(numbers[0] - MARGIN_STEPS, 0)
+            windows = [pcm[first * STEP_SAMPLES : (last + 1) * STEP_SAMPLES] for last in numbers[looks - 1]]
+            by_window.append(Turn(*turn, degraded, looks, runners.window.embed(windows)))
+    collections = np.array([voice.collection for voice in voices])
+    assert gallery.stream, "there are no voices"
+    window = TrialSet(gallery.window, collections, by_window) if gallery.window else None
+    return TrialSet(gallery.stream, collections, by_stream), window
 
 
 def _running_totals(embeddings: Floats) -> Floats:

@@ -19,10 +19,10 @@ class Tail(msgspec.Struct, frozen=True):
 
 
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
-    """One model's. A window model's also weighs the stream model's log-odds."""
-
     name_weights: tuple[float, ...]
     """Of the terms in `speakers.confidence`, which add up to the log-odds that the closest speaker is right."""
+    effort_axis: tuple[float, ...] = ()
+    """Along which a unit embedding moves by about 1 from a neutral to an angry voice. Empty if unknown."""
     strangers: dict[int, Tail]
     """For a few numbers of enrolled speakers."""
     change_weights: tuple[float, ...]

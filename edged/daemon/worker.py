@@ -3,11 +3,10 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
 
 from edged.arrays import Floats
 from edged.bell import Bell
-from edged.engine.windows import Answer
+from edged.engine.windows import Answer, Embed
 from edged.errors import EdgedError
 
 MAX_WAIT_S = 0.25
@@ -17,7 +16,7 @@ _FIRST_GUESS_S = 0.015
 class WindowWorker:
     """The engine's `Windows`. It takes only as many as it can answer in MAX_WAIT_S, at its recent pace."""
 
-    def __init__(self, embed: Callable[[Sequence[Floats]], Floats], batch: int) -> None:
+    def __init__(self, embed: Embed, batch: int) -> None:
         self.bell = Bell()
         self._embed, self._batch = embed, batch
         self._asked: queue.SimpleQueue[tuple[int, Floats] | None] = queue.SimpleQueue()

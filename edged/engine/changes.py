@@ -62,9 +62,6 @@ class Evidence:
             np.vecdot(heads, tails) / np.sqrt(np.vecdot(heads, heads) * np.vecdot(tails, tails) + 1e-12),
         )
 
-    def tail(self, slot: int, steps: int) -> Floats:
-        return np.asarray(self._tails[slot, steps - 1])
-
     def split(self, slots: Indices, tail_steps: Indices) -> tuple[Floats, Indices]:
         """Makes a tail each slot's turn, and returns the sum and steps of the head before it."""
         tails = self._tails[slots, tail_steps - 1]

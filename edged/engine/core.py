@@ -17,7 +17,6 @@ from edged.engine.windows import ImmediateWindows, Windows
 from edged.errors import EdgedError
 from edged.model.provider import Runners
 from edged.settings import DEFAULT_FALSE_NAME_RATE
-from edged.speakers.confidence import Matcher
 from edged.speakers.gallery import Gallery
 
 _NO_STAMPS = np.zeros(0)
@@ -46,13 +45,13 @@ class Engine:
     ) -> None:
         """Without `windows`, a window model runs at once."""
         capacity, models = runners.capacity, runners.models
-        self._calibrations, self._false_name_rate, self._lap = models.calibrations, false_name_rate, lap
+        self._lap = lap
         self._rings = Rings(capacity, HISTORY_STEPS if runners.window else 0)
         self._encoder = Encoder(runners, lap)
         if runners.window:
             self._windows = windows or ImmediateWindows(runners.window.embed)
-            self._window_tracker = WindowTracker(capacity, models, lap, self._windows.room, self._ask)
-        self._tracker = self._window_tracker if runners.window else Tracker(capacity, models, lap)
+            self._window_tracker = WindowTracker(capacity, models, false_name_rate, lap, self._windows.room, self._ask)
+        self._tracker = self._window_tracker if runners.window else Tracker(capacity, models, false_name_rate, lap)
         self._asked = 0
         self._free = list(range(capacity))  # a heap: low slots keep CUDA's batches small
         self._closing: dict[int, int] = {}  # where each one's audio ends, before any padding
@@ -66,7 +65,7 @@ class Engine:
 
     def use_gallery(self, gallery: Gallery) -> None:
         self.gallery = gallery
-        self._tracker.use_matcher(Matcher(gallery, self._calibrations, self._false_name_rate))
+        self._tracker.use_gallery(gallery)
 
     def open(self) -> int:
         """A slot with a fresh state and clock."""

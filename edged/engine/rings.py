@@ -50,8 +50,9 @@ class Rings:
         return ((self.written - self._read >= STEP_SAMPLES) & ~held).nonzero()[0]
 
     def history(self, slot: int, first: int, end: int) -> Floats:
-        """A copy of the steps from `first` up to `end`, which have been read, less any that are too old."""
-        first = max(first, self._read[slot] // STEP_SAMPLES - self._history_steps)
+        """A copy of those steps from `first` up to `end` that have been read and are not too old."""
+        read = self._read[slot] // STEP_SAMPLES
+        first, end = max(first, read - self._history_steps, 0), min(end, read)
         return np.ravel(self._steps[slot, np.arange(first, end) % self._ring_steps])
 
     def read(self, slots: Indices) -> tuple[Floats, Indices, Doubles]:

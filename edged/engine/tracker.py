@@ -8,20 +8,21 @@ from edged.engine.encoder import Lap
 from edged.engine.turns import ANNOUNCE_STEPS, Decision, Turns
 from edged.model.models import Models
 from edged.speakers.confidence import Match, Matcher
+from edged.speakers.gallery import Gallery
 
 
 class Tracker:
-    def __init__(self, capacity: int, models: Models, lap: Lap) -> None:
+    def __init__(self, capacity: int, models: Models, false_name_rate: float, lap: Lap) -> None:
         self._turns = Turns(capacity, models.stream.width)
         self._evidence = self._turns.evidence
         self._score_changes = ChangeScorer(models.calibrations.stream.change_weights)
-        self._lap = lap
+        self._calibrations, self._false_name_rate, self._lap = models.calibrations, false_name_rate, lap
         self.held: Flags = np.zeros(capacity, bool)
         """Slots that wait for a window model, and must not step."""
 
-    def use_matcher(self, matcher: Matcher) -> None:
-        self._matcher = matcher
-        self._turns.use_names(matcher.gallery.names)
+    def use_gallery(self, gallery: Gallery) -> None:
+        self._match_stream = Matcher(gallery.stream, self._calibrations.stream, self._false_name_rate)
+        self._turns.use_names(gallery.names)
 
     def hear(self, slots: Indices, numbers: Indices, embeddings: Floats) -> list[Decision]:
         """Takes a step of speech for each slot, with its number in the stream."""
@@ -60,4 +61,4 @@ class Tracker:
         return self._turns.announce(slots, steps, match, self._turns.decide(slots, steps, match))
 
     def _match(self, slots: Indices, totals: Floats, steps: Indices) -> Match:
-        return self._matcher.by_stream(totals, np.minimum(steps, FULL_STEPS))
+        return self._match_stream(totals, np.minimum(steps, FULL_STEPS))

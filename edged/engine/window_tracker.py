@@ -18,7 +18,7 @@ from edged.engine.tracker import Tracker
 from edged.engine.turns import NAME_STEPS, Decision
 from edged.model.models import Models
 from edged.speakers.confidence import Match, Matcher
-from edged.speakers.gallery import unit
+from edged.speakers.gallery import Gallery, unit
 
 # These count steps of speech.
 LOOK_STEPS = (NAME_STEPS, 6, 8, 12, 20, 30)
@@ -28,6 +28,8 @@ _PROBE_EVERY_STEPS = 15
 _REST_STEPS = 3
 _FINAL_LOOK_STEPS = 2
 
+MARGIN_STEPS = 1
+"""The gate can miss a soft start or end, so a window takes this much more where there is any."""
 _SURE_MARGIN = 1.0
 _NEXT_LOOK = np.array([next((look for look in LOOK_STEPS if look > n), 2**62) for n in range(LOOK_STEPS[-1] + 1)])
 
@@ -45,12 +47,13 @@ class WindowTracker(Tracker):
         self,
         capacity: int,
         models: Models,
+        false_name_rate: float,
         lap: Lap,
         room: Callable[[], int],
         ask: Callable[[int, int, int], None],
     ) -> None:
         """`ask` takes a slot, and the numbers of a window's first step and of the one after its last."""
-        super().__init__(capacity, models, lap)
+        super().__init__(capacity, models, false_name_rate, lap)
         assert models.window is not None and models.calibrations.window is not None
         self._calibration: Calibration = models.calibrations.window
         self._suspect_score = models.calibrations.stream.suspect_score
@@ -63,8 +66,10 @@ class WindowTracker(Tracker):
         self._asked_at, self._covered = np.zeros(capacity, np.intp), np.zeros(capacity, np.intp)
         self._doubted = np.zeros(capacity, bool)
 
-    def use_matcher(self, matcher: Matcher) -> None:
-        super().use_matcher(matcher)
+    def use_gallery(self, gallery: Gallery) -> None:
+        super().use_gallery(gallery)
+        self._centres = gallery.window
+        self._match_window = Matcher(gallery.window, self._calibration, self._false_name_rate)
         self._rematch(np.flatnonzero(self._covered))
 
     def hear(self, slots: Indices, numbers: Indices, embeddings: Floats) -> list[Decision]:
@@ -118,7 +123,7 @@ class WindowTracker(Tracker):
     def _unsure(self, slots: Indices) -> np.ndarray:
         """With nobody enrolled there is no name to be unsure of."""
         unsure = (self._covered[slots] == 0) | (self._matches.margin[slots] < _SURE_MARGIN)
-        return np.asarray(unsure & bool(self._matcher.gallery.names))
+        return np.asarray(unsure & (self._centres is not None))
 
     def _young(self, slots: Indices) -> np.ndarray:
         """Whether the turn's start will still be in the ring after the pause that ends it."""
@@ -129,7 +134,8 @@ class WindowTracker(Tracker):
 
     def _put(self, slot: int, tail_steps: int, final: bool = False) -> None:
         spoken = self._turns.spoken[slot]
-        self._ask(slot, int(spoken[tail_steps - 1] if tail_steps else self._turns.start[slot]), int(spoken[0]) + 1)
+        first = spoken[tail_steps - 1] if tail_steps else self._turns.start[slot] - MARGIN_STEPS
+        self._ask(slot, int(first), int(spoken[0]) + 1 + MARGIN_STEPS)
         self._questions[slot] = _Question(tail_steps, final)
         self.held[slot], self._doubted[slot] = True, False
         self._asked_at[slot] = self._evidence.steps[slot]
@@ -139,15 +145,18 @@ class WindowTracker(Tracker):
         if not self._covered[slot] or self._evidence.steps[slot] - tail_steps < NAME_STEPS:
             return -np.inf
         reference, reference_steps = self._windows[slot], self._window_steps[slot]
-        if (named := self._turns.decided[slot]) >= 0:
-            reference = reference + VOICEPRINT_STEPS * self._matcher.gallery.window.recorded[named]
+        if (named := self._turns.decided[slot]) >= 0 and self._centres:
+            reference = reference + VOICEPRINT_STEPS * self._centres.recorded[named]
             reference_steps += VOICEPRINT_STEPS
         cosine = float(unit(reference) @ embedding)
         score = change_score(self._calibration.change_weights, cosine, reference_steps, tail_steps)
-        steps = np.array([tail_steps])
-        alone = self._matcher.by_both(embedding[None], steps, self._evidence.tail(slot, tail_steps)[None], steps)
-        someone_else = alone.margin[0] >= 0 and (alone.closest[0] != self._matches.closest[slot] or named < 0)
-        return np.inf if someone_else and score > self._calibration.suspect_score else score
+        # The probe by itself, and the turn with the probe in it.
+        embeddings = np.stack([embedding, self._windows[slot] + tail_steps * embedding])
+        closest, log_odds, margin = self._match_window(embeddings, tail_steps + np.array([0, self._window_steps[slot]]))
+        if named >= 0:
+            loses_name = self._evidence.steps[slot] > LOOKBACK_STEPS and (closest[1] != named or log_odds[1] < 0)
+            return np.inf if loses_name or (margin[0] >= 0 and closest[0] != named) else score
+        return np.inf if margin[0] >= 0 and score > self._calibration.suspect_score else score
 
     def _take(self, slot: int, embedding: Floats, steps: int, replace: bool) -> None:
         kept = 0.0 if replace else min(1, (FULL_STEPS - steps) / max(self._window_steps[slot], 1))
@@ -157,8 +166,7 @@ class WindowTracker(Tracker):
         self._rematch(np.array([slot]))
 
     def _rematch(self, slots: Indices) -> None:
-        stream = self._evidence.total[slots], np.minimum(self._evidence.steps[slots], FULL_STEPS)
-        match = self._matcher.by_both(self._windows[slots], self._window_steps[slots], *stream)
+        match = self._match_window(self._windows[slots], self._window_steps[slots])
         for kept, new in zip(self._matches, match, strict=True):
             kept[slots] = new
 

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from edged.arrays import Floats
 
+Embed = Callable[[Sequence[Floats]], Floats]
 Answer = tuple[int, Floats]
 """A slot, and the unit embedding of the window that it asked for."""
 
@@ -25,7 +26,7 @@ class Windows(Protocol):
 class ImmediateWindows:
     """For files, where waiting costs nothing."""
 
-    def __init__(self, embed: Callable[[Sequence[Floats]], Floats]) -> None:
+    def __init__(self, embed: Embed) -> None:
         self._embed = embed
         self._asked: dict[int, Floats] = {}
 

@@ -101,15 +101,13 @@ class Enroller:
         return kept
 
     def _warn_of_double(self, name: str, voiceprint: Voiceprint) -> None:
-        matcher = Matcher(Gallery(self._voiceprints), self._library.runners.models.calibrations, _DOUBLE_RATE)
-        steps, (stream, window) = np.array([FULL_STEPS // 2]), voiceprint
-        match = (
-            matcher.by_stream(stream[:1], steps)
-            if window is None
-            else matcher.by_both(window[:1], steps, stream[:1], steps)
-        )
+        others, calibrations = Gallery(self._voiceprints), self._library.runners.models.calibrations
+        matcher, centres = Matcher(others.stream, calibrations.stream, _DOUBLE_RATE), voiceprint.stream
+        if calibrations.window and voiceprint.window is not None:
+            matcher, centres = Matcher(others.window, calibrations.window, _DOUBLE_RATE), voiceprint.window
+        match = matcher(centres[:1], np.array([FULL_STEPS // 2]))
         if match.margin[0] >= 0:
-            other = matcher.gallery.names[match.closest[0]]
+            other = others.names[match.closest[0]]
             log.warning("%s sounds like %s, who is already enrolled; if they are one person, remove one", name, other)
 
 

@@ -27,22 +27,19 @@ class Centres:
 
     def __init__(self, centres: Sequence[Floats]) -> None:
         stacked = np.stack(centres, axis=1)
-        self.recorded = stacked[0]
+        self.by_speaker, self.recorded = stacked.swapaxes(0, 1), stacked[0]
         self._shape = stacked.shape[:2]
         self._flat = stacked.reshape(-1, stacked.shape[-1])
 
-    def similarity(self, embeddings: Floats) -> Floats:
-        """[turns, speakers]: the mean of each speaker's Gaussians, as the cosine that would give it."""
-        activations = np.exp((_TWO_BETA * unit(embeddings)) @ self._flat.T)
+    def similarity(self, directions: Floats) -> Floats:
+        """Unit embeddings -> [turns, speakers]: the mean of a speaker's Gaussians, as the cosine that gives it."""
+        activations = np.exp((_TWO_BETA * directions) @ self._flat.T)
         return np.asarray(np.log(activations.reshape(-1, *self._shape).sum(axis=1) / self._shape[0]) / _TWO_BETA)
 
 
 class Gallery:
-    """`stream` and `window` exist only if someone is enrolled, with that model."""
-
     def __init__(self, voiceprints: Mapping[str, Voiceprint]) -> None:
         self.names = list(voiceprints)
-        if voiceprints:
-            self.stream = Centres([voiceprint.stream for voiceprint in voiceprints.values()])
-        if windows := [voiceprint.window for voiceprint in voiceprints.values() if voiceprint.window is not None]:
-            self.window = Centres(windows)
+        windows = [voiceprint.window for voiceprint in voiceprints.values() if voiceprint.window is not None]
+        self.stream = Centres([voiceprint.stream for voiceprint in voiceprints.values()]) if voiceprints else None
+        self.window = Centres(windows) if windows else None

@@ -13,8 +13,8 @@ from edged.speakers.voiceprint import embed_pieces
 
 PIECE_STEPS = 12
 _MIN_PIECES = 2
-# The worst of many ways to split one voice looks more like two than a split at one place does.
-_SCORE_MARGIN = 1.0
+# On the development speakers this finds about three in four second voices, and flags one speaker in seventy.
+_SCORE_MARGIN = -0.5
 
 
 def other_voice(runners: Runners, pieces: Sequence[Floats]) -> Flags:

@@ -10,7 +10,7 @@ from edged.audio import RATE_HZ
 from edged.calibration.values import Calibration
 
 FOLDER = Path(__file__).parent / "known"
-_SAME_ENCODER_COSINE = 0.999
+_SAME_ENCODER_COSINE = 0.995
 
 
 class Pin(msgspec.Struct, frozen=True):

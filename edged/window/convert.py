@@ -5,7 +5,10 @@ import onnx
 import onnxruntime as ort
 from onnx import version_converter
 
+from edged.arrays import Floats
+from edged.audio import RATE_HZ
 from edged.audio.pcm import from_s16le, to_peak_s16le
+from edged.audio.simulate import coloured_noise
 from edged.errors import EdgedError
 from edged.frontend.graph import add_kaldi_filter_banks
 from edged.frontend.settings import FrontEnd
@@ -29,22 +32,23 @@ def window_model(encoder: bytes) -> Model:
         session = cpu_session(encoder)
     except Exception as error:  # onnxruntime's errors share no other base
         raise EdgedError("it is not an ONNX file, or is damaged") from error
-    settings = _front_end(session)
+    settings = front_end_of(session)
     pcm = to_peak_s16le(fixed_signal())
     try:
-        graph = _with_front_end(onnx.load_from_string(encoder), settings)
+        graph = with_front_end(onnx.load_from_string(encoder), settings)
+        graph = _without_direction(graph, noise_direction(graph))
         ((embedding,),) = cpu_session(graph.SerializeToString()).run(None, {"pcm": from_s16le(pcm)[None]})
     except Exception as error:
-        raise EdgedError(f"it does not run on filter banks: {' '.join(str(error).split())[:200]}") from error
-    if embedding.ndim != 1 or not np.isfinite(embedding).all():
-        raise EdgedError("its output is not one embedding for each input")
+        raise EdgedError(f"it gives no embedding of filter banks: {' '.join(str(error).split())[:200]}") from error
+    if not np.isfinite(embedding).all():
+        raise EdgedError("its output is not finite")
     kind = recognise(unit(embedding)) or UNKNOWN_KIND
     return with_metadata(
         graph, Metadata(role="window", kind=kind, front_end=settings, golden=Golden(pcm, [embedding.tolist()]))
     )
 
 
-def _front_end(session: ort.InferenceSession) -> FrontEnd:
+def front_end_of(session: ort.InferenceSession) -> FrontEnd:
     inputs, metadata = session.get_inputs(), session.get_modelmeta().custom_metadata_map
     framework = metadata.get("framework", "wespeaker" if inputs[0].name == "feats" else "3d-speaker")
     if len(inputs) != 1 or inputs[0].shape[2:] != [_BANDS] or framework not in ("3d-speaker", "wespeaker"):
@@ -58,7 +62,7 @@ def _front_end(session: ort.InferenceSession) -> FrontEnd:
     return FrontEnd(filters=_BANDS, coefficients=0, low_hz=20, window="povey", energy_floor=_FLOAT32_EPSILON)
 
 
-def _with_front_end(encoder: onnx.ModelProto, settings: FrontEnd) -> onnx.ModelProto:
+def with_front_end(encoder: onnx.ModelProto, settings: FrontEnd) -> onnx.ModelProto:
     graph = GraphBuilder()
     pcm = graph.input("pcm", ["samples"])
     centred = graph.op("Sub", pcm, graph.op("ReduceMean", pcm, axes=[1]))
@@ -67,4 +71,20 @@ def _with_front_end(encoder: onnx.ModelProto, settings: FrontEnd) -> onnx.ModelP
     inputs = {encoder.graph.input[0].name: add_kaldi_filter_banks(graph, levelled, settings)}
     outputs = graph.include(version_converter.convert_version(encoder, OPSET), inputs)
     graph.output("output", outputs[encoder.graph.output[-1].name], ["width"])
+    return graph.model()
+
+
+def noise_direction(graph: onnx.ModelProto) -> Floats:
+    """Encoders send whatever has no voice in it one way, so a noisy enrolment would match every noisy stranger."""
+    rng = np.random.default_rng(0)
+    noises = np.stack([coloured_noise(rng, RATE_HZ, exponent) for exponent in (0, 1, 2) * 4])
+    (embeddings,) = cpu_session(graph.SerializeToString()).run(None, {"pcm": noises})
+    return unit(unit(embeddings).sum(axis=0))
+
+
+def _without_direction(model: onnx.ModelProto, direction: Floats) -> onnx.ModelProto:
+    graph = GraphBuilder()
+    embedding = graph.include(model, {"pcm": graph.input("pcm", ["samples"])})["output"]
+    projection = np.eye(len(direction)) - np.outer(direction, direction)
+    graph.output("output", graph.op("MatMul", embedding, projection), [len(direction)])
     return graph.model()

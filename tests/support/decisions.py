@@ -20,10 +20,14 @@ def feed(engine, slot, audio):
     return decided(engine.write(np.array([slot]), audio[None]), engine.drain())
 
 
+def close(engine, slot):
+    return decided(engine.close(slot), engine.drain())
+
+
 def run(engine, chunks):
     """A whole stream's decisions."""
     slot = engine.open()
-    return [decision for chunk in chunks for decision in feed(engine, slot, chunk)] + decided(engine.close(slot))
+    return [decision for chunk in chunks for decision in feed(engine, slot, chunk)] + close(engine, slot)
 
 
 def chunkings(samples):

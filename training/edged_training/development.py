@@ -12,7 +12,8 @@ from edged.audio import RATE_HZ
 from edged.audio.simulate import in_room, with_noise
 from edged.calibration.trial_set import Degrade, TrialSet, Voice, hear_voices
 from edged.model.provider import Runners
-from edged.speakers.voiceprint import find_speech
+from edged.speakers.gallery import Centres, unit
+from edged.speakers.voiceprint import embed_pieces, find_speech, whole
 from edged_training.augment import loop_crop, pick
 from edged_training.corpus import Clip, Material, by_speaker
 
@@ -22,10 +23,13 @@ _ENROL_S = 12
 _MIN_TURN_S = 1.2
 _TURNS_PER_SPEAKER = 40
 _DEGRADED_SHARE = 0.25
+_EFFORTS = {"angry": 1.0, "happy": 0.6, "fearful": 0.6, "disgust": 0.3}
+_DOUBLE_COSINE = 0.8
+_EFFORT_CLIPS = 60
 
 
 def hear_development(rng: np.random.Generator, runners: Runners, material: Material) -> tuple[TrialSet, Degrade]:
-    """Enrols from one session's neutral speech, and tests on the other sessions if there are any.
+    """By the window model if there is one. Enrols from one session's neutral speech, and tests on any others.
 
     Training speakers only fill the large galleries. A quarter of the turns are in noise, half of those in a room.
     """
@@ -39,13 +43,38 @@ def hear_development(rng: np.random.Generator, runners: Runners, material: Mater
         if sum(len(clip.samples) for clip in own) >= _ENROL_S * RATE_HZ:
             voices.append(Voice(own[0].collection, find_speech(runners, [clip.audio for clip in _split(own)[0]]), []))
     degrade = functools.partial(_degrade, rng, material.noises, material.rooms)
-    return hear_voices(runners, voices, degrade), degrade
+    by_stream, by_window = hear_voices(runners, voices, degrade)
+    return by_window or by_stream, degrade
+
+
+def without_doubles(trial_set: TrialSet) -> TrialSet:
+    """Drops the fillers that a window model takes for a development speaker, who may be in a corpus twice."""
+    count, recorded = trial_set.turns[-1].speaker + 1, trial_set.centres.recorded
+    kept = (np.arange(len(recorded)) < count) | ((recorded @ recorded[:count].T).max(axis=1) < _DOUBLE_COSINE)
+    log.info("left out %d likely double(s)", (~kept).sum())
+    return TrialSet(Centres(list(trial_set.centres.by_speaker[kept])), trial_set.collections[kept], trial_set.turns)
+
+
+def fit_effort_axis(rng: np.random.Generator, runners: Runners, clips: Sequence[Clip]) -> tuple[float, ...]:
+    """For the window model if there is one: a ridge regression of effort on how a speaker's clips differ."""
+    rows, efforts = [], []
+    for own in by_speaker(clips).values():
+        if any(clip.condition in _EFFORTS for clip in own):
+            some = [own[index] for index in rng.permutation(len(own))[:_EFFORT_CLIPS].tolist()]
+            stream, window = embed_pieces(runners, [whole(clip.audio).audio.ravel() for clip in some])
+            embeddings, effort = stream if window is None else window, [_EFFORTS.get(c.condition, 0) for c in some]
+            rows.append(embeddings - embeddings.mean(axis=0))
+            efforts.append(np.subtract(effort, np.mean(effort)))
+    if not rows:
+        return ()
+    x = np.concatenate(rows)
+    return tuple(np.linalg.solve(x.T @ x + 5 * np.eye(x.shape[1]), x.T @ np.concatenate(efforts)).round(4).tolist())
 
 
 def closed_set_accuracy(trial_set: TrialSet) -> dict[str, float]:
     """For each collection, the share of turns that are closest to their own speaker among its development speakers."""
     truth = np.array([turn.speaker for turn in trial_set.turns])
-    similarity = trial_set.gallery.stream.similarity(np.stack([turn.totals[-1] for turn in trial_set.turns]))
+    similarity = trial_set.centres.similarity(unit(np.stack([turn.embeddings[-1] for turn in trial_set.turns])))
     collections = trial_set.collections
     rivals = (collections[truth, None] == collections) & np.isin(np.arange(len(collections)), truth)
     right = np.where(rivals, similarity, -1).argmax(axis=1) == truth

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 import keras
 import numpy as np
+import soxr
 from keras import ops
 from scipy import fft
 
 from edged.arrays import Floats
 from edged.audio import RATE_HZ, STEP_SAMPLES
-from edged.audio.simulate import coloured_noise, rms, stressed
+from edged.audio.simulate import coloured_noise, rms, stressed, whispered
 from edged_training.augment import Scenes, loop_crop, pick
 from edged_training.corpus import Clip
 from edged_training.synthetic import beeps, clicks, hum, music
 from edged_training.zoo.layers import Tensor
 
-_BACKGROUND_POOL = 1_200
+_BACKGROUND_POOL = 2_400
 _SPEECH_RANGE_DB = 32
 _FRAME_SAMPLES = 320
 
@@ -62,7 +63,7 @@ class GateTask(keras.Layer):
 class _Sounds:
     def __init__(self, rng: np.random.Generator, clips: Sequence[Clip], noises: Sequence[Floats], samples: int) -> None:
         self._clips, self._samples = clips, samples
-        shares = np.sqrt([len(clip.samples) for clip in clips])
+        shares = np.sqrt([len(clip.samples) * (1 if clip.condition == "neutral" else 3) for clip in clips])
         self._cumulative_shares = np.cumsum(shares / shares.sum())
         self._backgrounds = []
         for _ in range(_BACKGROUND_POOL):
@@ -81,14 +82,19 @@ class _Sounds:
         """Clips with pauses between, and each step's label."""
         track = np.zeros(self._samples, np.float32)
         active = np.zeros(self._samples, np.float32)
-        at = 0 if rng.random() < 0.35 else int(rng.uniform(0, 0.7) * self._samples)
+        at = int(rng.uniform(0, 0.15) * RATE_HZ * (rng.random() < 0.5))
+        at += 0 if rng.random() < 0.5 else int(rng.uniform(0, 0.7) * self._samples)
         while at < self._samples - _FRAME_SAMPLES:
             audio = self._clips[int(np.searchsorted(self._cumulative_shares, rng.random()))].audio[: 5 * RATE_HZ]
-            if rng.random() < 0.1:
-                audio = stressed(audio, rng.uniform(1.1, 1.9), rng.uniform(0, 12))
+            if rng.random() < 0.3:  # slower, as when a vowel is drawn out, or faster
+                audio = soxr.resample(audio, RATE_HZ * rng.uniform(0.75, 1.3), RATE_HZ, "LQ")
+            if (manner := rng.random()) < 0.25:
+                audio = stressed(audio, rng.uniform(1.1, 2.1), rng.uniform(0, 14))
             length = min(len(audio), self._samples - at)
-            track[at : at + length] = audio[:length] * np.float32(10 ** (rng.uniform(-6, 6) / 20) / rms(audio))
             active[at : at + length] = _active(audio)[:length]
+            if manner > 0.94:
+                audio = whispered(rng, audio)
+            track[at : at + length] = audio[:length] * np.float32(10 ** (rng.uniform(-8, 8) / 20) / rms(audio))
             at += length + int(rng.exponential(1.0) * RATE_HZ)
         return track, (active.reshape(-1, STEP_SAMPLES).mean(axis=1) > 0.3).astype(np.float32)
 

@@ -15,7 +15,7 @@ from edged.model.models import BUNDLED, Models
 from edged.model.provider import start_runners
 from edged_export.convert import calibrated, export
 from edged_training.corpus import Material, load_material
-from edged_training.development import closed_set_accuracy, hear_development, log_figures
+from edged_training.development import closed_set_accuracy, fit_effort_axis, hear_development, log_figures
 from edged_training.fit import fit
 from edged_training.gate_task import GateTask
 from edged_training.speaker_task import SpeakerTask
@@ -41,7 +41,9 @@ def calibrate(models: Models, material: Material, seed: int) -> Model:
     """The stream model with its calibration, fitted on the development speakers."""
     rng, runners = np.random.default_rng(seed), start_runners(models, 32)
     trial_set, degrade = hear_development(rng, runners, material)
-    calibration, figures = calibrate_stream(rng, runners, trial_set, degrade)
+    calibration, figures = calibrate_stream(
+        rng, runners, trial_set, degrade, fit_effort_axis(rng, runners, material.training)
+    )
     log_figures(closed_set_accuracy(trial_set) | figures)
     return calibrated(models.stream, calibration)
 

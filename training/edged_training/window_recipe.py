@@ -17,7 +17,13 @@ from edged.speakers.voiceprint import BATCH
 from edged.window.catalogue import Known
 from edged.window.convert import window_model
 from edged_training.corpus import load_material
-from edged_training.development import hear_development, log_figures
+from edged_training.development import (
+    closed_set_accuracy,
+    fit_effort_axis,
+    hear_development,
+    log_figures,
+    without_doubles,
+)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
@@ -29,12 +35,15 @@ def recipe(
     out: Annotated[Path, typer.Option(help="For decoded audio and the encoder's JSON.")],
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
-    """Calibrate an encoder beside the bundled models, on the development speakers."""
+    """Calibrate an encoder on the development speakers."""
     window, bundled = window_model(encoder.read_bytes()), load_models()
     rng, runners = np.random.default_rng(seed), start_runners(with_window(bundled, window), BATCH)
-    trial_set, _ = hear_development(rng, runners, load_material(corpora, out / "cache"))
-    calibration, figures = calibrate_window(rng, trial_set, bundled.calibrations.stream)
-    log_figures(figures)
+    material = load_material(corpora, out / "cache")
+    trial_set, _ = hear_development(rng, runners, material)
+    trial_set = without_doubles(trial_set)
+    effort_axis = fit_effort_axis(rng, runners, material.training)
+    calibration, figures = calibrate_window(rng, trial_set, effort_axis)
+    log_figures(closed_set_accuracy(trial_set) | figures)
     fingerprint = unit(np.array(window.metadata.golden.outputs[0])).round(4).tolist()
     (path := out / f"{encoder.stem}.json").write_bytes(msgspec.json.encode(Known(fingerprint, calibration)) + b"\n")
     print(path)

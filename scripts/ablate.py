@@ -1,0 +1,97 @@
+"""Shows what each piece of the speaker layer is worth, by recalibrating and measuring without it.
+
+    python scripts/ablate.py ENCODER CORPORA CACHE
+
+CORPORA holds train/, noise/, rooms/ and eval/. Prints a Markdown table of the share named at 5% false names: on
+the development speakers with three enrolled, and through the engine on each corpus, clean and in noise.
+"""
+
+import dataclasses
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from edged.audio.decode import read_folder
+from edged.audio.simulate import stressed
+from edged.calibration import names
+from edged.calibration.fit import calibrate_window
+from edged.calibration.values import Calibrations
+from edged.model.models import load_models
+from edged.model.provider import start_runners
+from edged.model.shelf import with_window
+from edged.settings import DEFAULT_FALSE_NAME_RATE, Provider
+from edged.speakers import confidence, voiceprint
+from edged.window.convert import window_model
+from edged.window.runner import WindowRunner
+from edged_bench.accuracy import measure_clips
+from edged_bench.conditions import CLEAN, Surroundings, all_conditions
+from edged_bench.corpus import load_corpus
+from edged_bench.systems import EdgedSystem, remembering
+from edged_training.corpus import load_material
+from edged_training.development import fit_effort_axis, hear_development, without_doubles
+
+NOISY_CLIPS = 200
+
+
+def without_terms(*dropped):
+    full = confidence.name_terms
+
+    def name_terms(scores):
+        terms = full(scores)
+        return terms._replace(values=terms.values * [name not in dropped for name in confidence.TERMS])
+
+    return [patch.object(module, "name_terms", name_terms) for module in (confidence, names)]
+
+
+def with_centres(*conditions):
+    return [patch.object(voiceprint, "CONDITIONS", conditions)]
+
+
+RECORDED, NOISY = voiceprint.CONDITIONS
+VARIANTS = {
+    "As shipped": [],
+    "Without the other speakers' scores": without_terms("others", "near others"),
+    "Without effort": without_terms("effort"),
+    "Without duration": without_terms("shortness", "both"),
+    "Without the centre in noise": with_centres(RECORDED),
+    "With a centre under simulated stress": with_centres(RECORDED, NOISY, lambda audio: raised(audio)),
+}
+
+
+def raised(audio):
+    return voiceprint.whole(stressed(audio, pitch=1.6, tilt_db=9)).audio.ravel()
+
+
+def main(encoder, corpora, cache):
+    models = with_window(load_models(), window_model(encoder.read_bytes()))
+    runners, material = start_runners(models, voiceprint.BATCH), load_material(corpora, cache)
+    tests = [load_corpus(manifest.parent) for manifest in sorted(corpora.glob("eval/*/manifest.csv"))]
+    surroundings = Surroundings(read_folder(corpora / "noise/eval"), [])
+    noisy = next(c for c in all_conditions(surroundings, []) if (c.group, c.level) == ("noise", "5 dB"))
+    embed = remembering(runners.window.embed)
+    runners.window.embed = embed
+    effort_axis = fit_effort_axis(np.random.default_rng(0), runners, material.training)
+    print("| | Development |", *(f"{corpus.name} | at 5 dB |" for corpus in tests))
+    for title, patches in VARIANTS.items():
+        with ExitStack() as stack:
+            for change in patches:
+                stack.enter_context(change)
+            trials, _ = hear_development(np.random.default_rng(0), runners, material)
+            trials = without_doubles(trials)
+            calibration, _ = calibrate_window(np.random.default_rng(0), trials, effort_axis)
+            fit = names.fit_names(np.random.default_rng(0), trials, effort_axis)
+            shares = [np.mean(fit.right_peaks[3] > fit.strangers[3].start)]
+            calibrated = dataclasses.replace(models, calibrated=Calibrations(models.calibrations.stream, calibration))
+            stack.enter_context(patch.object(WindowRunner, "embed", lambda _, windows: embed(windows)))
+            system = EdgedSystem(calibrated, Provider.CPU, DEFAULT_FALSE_NAME_RATE)
+            for corpus in tests:
+                rows = measure_clips(corpus, [system], [CLEAN, noisy], NOISY_CLIPS)
+                shares += [row.figures["named_at_5"].value for row in rows if row.group in ("clean", "noise")]
+        print(f"| {title} |", *(f"{100 * share:.1f} |" for share in shares), flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

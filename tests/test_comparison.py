@@ -1,0 +1,99 @@
+"""`bench accuracy` and `bench peer`."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from edged.audio import RATE_HZ
+from edged.audio.simulate import coloured_noise
+from edged.demo import ENROLMENT, true_turns
+from edged_bench.accuracy import measure_clips
+from edged_bench.conditions import CLEAN
+from edged_bench.corpus import Clip, Corpus, load_corpus
+from edged_bench.systems import Answer
+from support.audio import write_audio
+
+
+@pytest.fixture(scope="module")
+def corpus(conversation, tmp_path_factory):
+    """The demo's voices in the benches' layout, with a noise and a room."""
+    root, rng = tmp_path_factory.mktemp("corpus"), np.random.default_rng(0)
+    about = {"cori": "f,A", "john": "m,A", "ljspeech": "f,B"}
+    rows = [f"{ENROLMENT / name}/synthetic.opus,{name},{about[name]},enrol,neutral" for name in about]
+    for index, turn in enumerate(turn for turn in true_turns() if turn.speaker):
+        write_audio(root / f"{index}.wav", conversation[round(turn.start * RATE_HZ) : round(turn.end * RATE_HZ)])
+        rows.append(f"{index}.wav,{turn.speaker},{about[turn.speaker]},test,{['calm', '<b>$x$'][index % 2]}")
+    (root / "manifest.csv").write_text("\n".join(["path,speaker,sex,fold,role,condition", *rows]))
+    for folder, audio in {"noise": 0.1 * coloured_noise(rng, RATE_HZ), "rooms": np.eye(1, 500)[0]}.items():
+        (root / folder).mkdir()
+        write_audio(root / folder / "one.wav", audio)
+    return root
+
+
+def test_the_clip_protocol_counts_as_it_says():
+    class Scripted:
+        """Clip n is scored n. Enrolled speakers are named from 10 up; as strangers, the last two are named."""
+
+        name = "scripted"
+
+        def enrol(self, enrolment):
+            pass
+
+        def answer(self, clips, galleries):
+            def one(n, speakers):
+                if (own := "ab"[n % 2]) in speakers:
+                    return Answer(own if n else "x", n, own if n >= 10 else None, n >= 10)
+                return Answer(speakers[0], n - 10, None, n >= 38)
+
+            return [[one(int(clip[0]), speakers) for clip in clips] for speakers in galleries]
+
+    clips = [Clip("ab"[n % 2], "", "", np.array([n], np.float32)) for n in range(40)]
+    (row,) = measure_clips(Corpus("toy", {"a": [], "b": []}, (["a"], ["b"]), clips), [Scripted()], [CLEAN], None)
+    values = {name: figure.value for name, figure in row.figures.items()}
+    assert values == {"closed_set": 39 / 40, "named": 30 / 40, "false_names": 2 / 40, "named_at_5": 12 / 40}
+
+
+def test_a_manifest_saved_from_a_spreadsheet_is_read_alike(corpus, tmp_path):
+    header, *rows = (corpus / "manifest.csv").read_text().replace(",", ";").splitlines()
+    rows = [row if row.startswith("/") else f"{corpus}/{row}" for row in rows]
+    (tmp_path / "manifest.csv").write_text("\r\n".join(["\ufeffMy corpus;;", header.upper(), ";;;;;", *rows]))
+    found, expected = load_corpus(tmp_path), load_corpus(corpus)
+    assert (found.enrolment, found.folds) == (expected.enrolment, expected.folds)
+    assert [clip.speaker for clip in found.tests] == [clip.speaker for clip in expected.tests]
+
+
+def test_bench_accuracy_sets_edged_beside_the_peer_in_every_condition(with_campplus, corpus, tmp_path):
+    flags = ["--noise", corpus / "noise", "--rooms", corpus / "rooms", "--clips", 3, "--out", tmp_path, "--json"]
+    results = json.loads(with_campplus("bench", "accuracy", corpus, *flags).stdout)
+    assert results == json.loads((tmp_path / "accuracy.json").read_text())
+    assert {row["group"] for row in results["rows"]} == {
+        "clean",
+        "talking",
+        "sex",
+        "noise",
+        "babble",
+        "channel",
+        "length",
+    }
+    clean = {row["system"]: row["figures"]["closed_set"] for row in results["rows"] if row["group"] == "clean"}
+    assert clean == {system: {"value": 1, "low": 1, "high": 1} for system in ("edged", "sherpa-onnx")}
+    page = (tmp_path / "accuracy.html").read_text()
+    assert "<b>" not in page
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 6
+
+
+def test_bench_peer_times_the_names_in_conversations(with_campplus, corpus, tmp_path):
+    flags = ["--only", "clean", "--conversations", 1, "--out", tmp_path]
+    assert "sherpa-onnx" in with_campplus("bench", "peer", corpus, *flags).stdout
+    rows = json.loads((tmp_path / "peer.json").read_text())["rows"]
+    assert [row["system"] for row in rows] == ["edged", "sherpa-onnx", "sherpa-onnx, closest"]
+    for row in rows:
+        assert 0.3 < row["figures"]["name_after_pause_s"]["value"] < 3
+        assert row["figures"]["right"]["value"] > row["figures"]["wrong"]["value"]
+
+
+def test_a_bad_corpus_or_condition_gets_one_line(with_campplus, corpus, tmp_path):
+    assert "manifest.csv" in with_campplus.refuses("bench", "accuracy", tmp_path)
+    assert "needs --noise" in with_campplus.refuses("bench", "peer", corpus, "--only", "noise", "--out", tmp_path)
