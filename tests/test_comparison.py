@@ -47,7 +47,9 @@ def test_the_clip_protocol_counts_as_it_says():
                     return Answer(own if n else "x", n, own if n >= 10 else None, n >= 10)
                 return Answer(speakers[0], n - 10, None, n >= 38)
 
-            return [[one(int(clip[0]), speakers) for clip in clips] for speakers in galleries]
+            return [
+                [one(int(clip[0]), speakers) for speakers in own] for clip, own in zip(clips, galleries, strict=True)
+            ]
 
     clips = [Clip("ab"[n % 2], "", "", np.array([n], np.float32)) for n in range(40)]
     (row,) = measure_clips(Corpus("toy", {"a": [], "b": []}, (["a"], ["b"]), clips), [Scripted()], [CLEAN], None)
@@ -76,6 +78,7 @@ def test_bench_accuracy_sets_edged_beside_the_peer_in_every_condition(with_campp
         "babble",
         "channel",
         "length",
+        "enrolled",
     }
     clean = {row["system"]: row["figures"]["closed_set"] for row in results["rows"] if row["group"] == "clean"}
     assert clean == {system: {"value": 1, "low": 1, "high": 1} for system in ("edged", "sherpa-onnx")}

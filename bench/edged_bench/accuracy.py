@@ -1,7 +1,9 @@
 """`edged bench accuracy`: the clip protocol."""
 
+import itertools
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -29,22 +31,39 @@ METHOD = (
 
 
 def measure_clips(
-    corpus: Corpus, systems: Sequence[System], conditions: Sequence[Condition], max_clips: int | None
+    corpus: Corpus,
+    systems: Sequence[System],
+    conditions: Sequence[Condition],
+    max_clips: int | None,
+    extras: dict[str, list[Path]] | None = None,
 ) -> Iterator[Row]:
-    """Clean audio uses every clip, and other conditions the same random `max_clips` of them."""
-    for system in systems:
-        system.enrol(corpus.enrolment)
-    some = [
-        corpus.tests[i] for i in sorted(np.random.default_rng(0).permutation(len(corpus.tests))[:max_clips].tolist())
-    ]
+    """Clean audio uses every clip, and other conditions the same random `max_clips`. `extras` fill large galleries."""
+    chosen = sorted(np.random.default_rng(0).permutation(len(corpus.tests))[:max_clips].tolist())
     for condition in conditions:
-        clips, rng = corpus.tests if condition is CLEAN else some, np.random.default_rng(0)
+        clips = corpus.tests if condition is CLEAN else [corpus.tests[index] for index in chosen]
+        fillers = dict(itertools.islice((extras or {}).items(), condition.enrolled or 0))
+        if (condition.enrolled or 0) > min(map(len, corpus.folds)) + len(fillers):
+            continue
         log.info("%s, %s %s: %d clips", corpus.name, condition.group, condition.level, len(clips))
+        rng = np.random.default_rng(0)
         audio = [condition.apply(rng, clip.audio) for clip in clips]
+        galleries = [_galleries(rng, corpus, clip.speaker, condition.enrolled, list(fillers)) for clip in clips]
         for system in systems:
-            outcomes = _Outcomes(corpus, clips, *system.answer(audio, [list(corpus.enrolment), *corpus.folds]))
+            system.enrol(corpus.enrolment | fillers)
+            outcomes = _Outcomes(clips, system.answer(audio, galleries))
             for group, level, rows in _parts(condition, clips):
                 yield Row(corpus.name, group, level, system.name, len(rows), outcomes.figures(rows))
+
+
+def _galleries(
+    rng: np.random.Generator, corpus: Corpus, speaker: str, size: int | None, fillers: list[str]
+) -> list[tuple[str, ...]]:
+    """Who is enrolled for a clip: in the closed set, with its speaker's fold, and with the other fold."""
+    own, other = corpus.folds if speaker in corpus.folds[0] else corpus.folds[::-1]
+    if size is None:
+        return [tuple(corpus.enrolment), tuple(own), tuple(other)]
+    known = sorted([speaker, *(name for name in rng.permutation(own).tolist() if name != speaker), *fillers][:size])
+    return [tuple(known), tuple(known), tuple(sorted([*rng.permutation(other).tolist(), *fillers][:size]))]
 
 
 def _parts(condition: Condition, clips: Sequence[Clip]) -> Iterator[tuple[str, str, np.ndarray]]:
@@ -56,11 +75,9 @@ def _parts(condition: Condition, clips: Sequence[Clip]) -> Iterator[tuple[str, s
 
 
 class _Outcomes:
-    def __init__(self, corpus: Corpus, clips: Sequence[Clip], closed: list[Answer], *folds: list[Answer]) -> None:
+    def __init__(self, clips: Sequence[Clip], answers: list[list[Answer]]) -> None:
         truth = self._speakers = np.array([clip.speaker for clip in clips])
-        own = [int(clip.speaker in corpus.folds[1]) for clip in clips]
-        enrolled = [folds[fold][index] for index, fold in enumerate(own)]
-        strange = [folds[1 - fold][index] for index, fold in enumerate(own)]
+        closed, enrolled, strange = zip(*answers, strict=True)
         self._shares = {
             "closed_set": np.array([answer.closest for answer in closed]) == truth,
             "named": np.array([answer.speaker for answer in enrolled]) == truth,

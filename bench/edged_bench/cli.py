@@ -68,6 +68,9 @@ def accuracy(
     bundled: Bundled = False,
     only: Only = None,
     clips: Annotated[int, typer.Option(min=1, help="How many of a corpus's clips each altered condition uses.")] = 250,
+    extra_speakers: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A folder per speaker, to fill galleries of 200.")
+    ] = None,
     false_name_rate: FalseNameRateOption = None,
     provider: ProviderOption = Provider.CPU,
     out: Out = Path(),
@@ -80,7 +83,7 @@ def accuracy(
 
     rate = load_settings(None, false_name_rate=false_name_rate).false_name_rate
     comparison = prepare(corpora, noise, rooms, encoder, bundled, provider, rate, home)
-    reporting(out / "accuracy", as_json, lambda: comparison.clips(only or [], clips))
+    reporting(out / "accuracy", as_json, lambda: comparison.clips(only or [], clips, extra_speakers))
 
 
 @app.command()

@@ -14,6 +14,7 @@ from edged.model.models import Models, load_models
 from edged.model.session import cpu_session
 from edged.model.shelf import Shelf, with_window
 from edged.settings import Provider
+from edged.speakers.enrolment import speaker_folders
 from edged.window.convert import window_model
 from edged_bench import accuracy, conversations
 from edged_bench.conditions import Condition, Surroundings, all_conditions
@@ -33,17 +34,18 @@ class Comparison:
     edged: EdgedSystem
     peer: Peer | None
 
-    def clips(self, only: Sequence[str], max_clips: int | None) -> Results:
+    def clips(self, only: Sequence[str], max_clips: int | None, extra: Path | None) -> Results:
+        extras = {f"extra {name}": paths for name, paths in speaker_folders(extra)} if extra else {}
         systems: list[System] = [self.edged, self.peer] if self.peer else [self.edged]
         rows: list[Row] = []
         for corpus in self.corpora:
-            rows += accuracy.measure_clips(corpus, systems, self._conditions(corpus, only), max_clips)
+            rows += accuracy.measure_clips(corpus, systems, self._conditions(corpus, only), max_clips, extras)
         return Results("Accuracy on clips", accuracy.METHOD, machine(), self._kinds(), accuracy.METRICS, rows)
 
     def conversations(self, only: Sequence[str], count: int) -> Results:
         rows: list[Row] = []
         for corpus in self.corpora:
-            conditions = [c for c in self._conditions(corpus, only) if c.group != "length"]
+            conditions = [c for c in self._conditions(corpus, only) if c.group not in ("length", "enrolled")]
             rows += conversations.measure_conversations(corpus, self.edged, self.peer, conditions, count)
             if self.surroundings.noises:
                 rows.append(conversations.measure_noise(corpus, self.edged, self.surroundings.noises))

@@ -13,6 +13,7 @@ from edged_bench.corpus import Clip
 
 SNRS_DB = (20, 10, 5, 0)
 LENGTHS_S = (0.5, 1, 2, 3)
+LARGE_GALLERY = 200
 _BABBLE_TALKERS = 6
 
 
@@ -20,10 +21,12 @@ _BABBLE_TALKERS = 6
 class Condition:
     group: str
     level: str
-    apply: Callable[[np.random.Generator, Floats], Floats]
+    apply: Callable[[np.random.Generator, Floats], Floats] = lambda rng, audio: audio
+    enrolled: int | None = None
+    """How many speakers a gallery has, if not a whole fold."""
 
 
-CLEAN = Condition("clean", "all", lambda rng, audio: audio)
+CLEAN = Condition("clean", "all")
 
 
 @dataclass(frozen=True)
@@ -77,4 +80,5 @@ def all_conditions(surroundings: Surroundings, crowd: Sequence[Clip]) -> list[Co
         *([Condition("channel", "reverberation", surroundings.reverberant)] if surroundings.rooms else []),
         Condition("channel", "telephone", lambda rng, audio: telephone(audio)),
         *map(length, LENGTHS_S),
+        *(Condition("enrolled", str(size), enrolled=size) for size in (1, 3, LARGE_GALLERY)),
     ]

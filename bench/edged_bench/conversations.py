@@ -133,7 +133,7 @@ def _peer_listens(peer: Peer, audio: Floats, enrolled: list[str], turns: list[_T
         for end in range(turn.first + 1, turn.end + 1):
             if end - since >= _PEER_MIN_STEPS and (end - since) % _PEER_EVERY_STEPS == 0:
                 window = audio[max(since, end - _PEER_WINDOW_STEPS) * STEP_SAMPLES : end * STEP_SAMPLES]
-                (answer,) = peer.match(peer.embed(window)[None], enrolled)
+                answer = peer.match(peer.embed(window), enrolled)
                 at_threshold[end - 1], closest[end - 1] = answer.speaker, answer.closest
             elif end - 1 > since:
                 at_threshold[end - 1], closest[end - 1] = at_threshold[end - 2], closest[end - 2]

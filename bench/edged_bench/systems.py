@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import logging
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,12 +22,16 @@ from edged.model.models import Models
 from edged.model.provider import start_runners
 from edged.settings import Provider
 from edged.speakers.enrolment import Enroller
-from edged.speakers.gallery import Gallery, unit
+from edged.speakers.gallery import Gallery, Voiceprint, unit
 from edged.speakers.library import Library
 from edged.speakers.store import Store
 
 PEER_THRESHOLD = 0.6
 """The one in sherpa-onnx's examples."""
+
+
+Galleries = Sequence[Sequence[tuple[str, ...]]]
+"""For each clip, the sets of enrolled speakers that it is tried against."""
 
 
 class Answer(NamedTuple):
@@ -43,10 +47,10 @@ class System(Protocol):
     name: str
 
     def enrol(self, enrolment: dict[str, list[Path]]) -> None:
-        """Replaces whoever was enrolled."""
+        """Replaces whoever was enrolled. A speaker with the same recordings as before costs nothing."""
 
-    def answer(self, clips: Sequence[Floats], galleries: Sequence[Sequence[str]]) -> list[list[Answer]]:
-        """Each clip's answer, with each set of speakers enrolled."""
+    def answer(self, clips: Sequence[Floats], galleries: Galleries) -> list[list[Answer]]:
+        """Each clip's answer with each of its galleries."""
 
 
 class EdgedSystem:
@@ -54,14 +58,17 @@ class EdgedSystem:
 
     def __init__(self, models: Models, provider: Provider, false_name_rate: float) -> None:
         self._runners, self._false_name_rate = start_runners(models, BATCH, provider), false_name_rate
+        self._by_paths: dict[tuple[Path, ...], Voiceprint] = {}
 
     def enrol(self, enrolment: dict[str, list[Path]]) -> None:
         logging.getLogger("edged.speakers").setLevel(logging.ERROR)
         with tempfile.TemporaryDirectory() as folder, contextlib.closing(Store(Path(folder) / "speakers")) as store:
             enroller = Enroller(library := Library(store, self._runners.models))
-            names = {name: enroller.enrol(name, paths).name for name, paths in enrolment.items()}
+            new = {tuple(paths): name for name, paths in enrolment.items() if tuple(paths) not in self._by_paths}
+            stored = {paths: enroller.enrol(name, paths).name for paths, name in new.items()}
             voiceprints = library.voiceprints()
-        self._voiceprints = {name: voiceprints[stored] for name, stored in names.items()}
+        self._by_paths |= {paths: voiceprints[name] for paths, name in stored.items()}
+        self._voiceprints = {name: self._by_paths[tuple(paths)] for name, paths in enrolment.items()}
 
     def events(
         self, streams: Sequence[Floats], speakers: Sequence[str], embed: Embed | None = None
@@ -76,9 +83,14 @@ class EdgedSystem:
             found[int(event.stream)].append(event)
         return found
 
-    def answer(self, clips: Sequence[Floats], galleries: Sequence[Sequence[str]]) -> list[list[Answer]]:
+    def answer(self, clips: Sequence[Floats], galleries: Galleries) -> list[list[Answer]]:
         embed = remembering(self._runners.window.embed) if self._runners.window else None
-        return [list(map(_longest_final, self.events(clips, speakers, embed))) for speakers in galleries]
+        found: dict[tuple[int, tuple[str, ...]], Answer] = {}
+        for speakers in {speakers for own in galleries for speakers in own}:
+            indices = [index for index, own in enumerate(galleries) if speakers in own]
+            events = self.events([clips[index] for index in indices], speakers, embed)
+            found |= {(index, speakers): _longest_final(own) for index, own in zip(indices, events, strict=True)}
+        return [[found[index, speakers] for speakers in own] for index, own in enumerate(galleries)]
 
 
 def remembering(embed: Embed) -> Embed:
@@ -111,6 +123,7 @@ class Peer:
 
         config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(encoder), num_threads=1)
         self._extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+        self._by_paths: dict[tuple[Path, ...], Floats] = {}
 
     def embed(self, audio: Floats) -> Floats:
         stream = self._extractor.create_stream()
@@ -119,16 +132,15 @@ class Peer:
         return unit(np.array(self._extractor.compute(stream), np.float32))
 
     def enrol(self, enrolment: dict[str, list[Path]]) -> None:
-        self._centres = {
-            name: unit(np.sum([self.embed(read_audio(path)) for path in paths], axis=0))
-            for name, paths in enrolment.items()
-        }
+        for paths in {tuple(paths) for paths in enrolment.values()} - self._by_paths.keys():
+            self._by_paths[paths] = unit(np.sum([self.embed(read_audio(path)) for path in paths], axis=0))
+        self._centres = {name: self._by_paths[tuple(paths)] for name, paths in enrolment.items()}
 
-    def match(self, embeddings: Floats, speakers: Sequence[str]) -> Iterator[Answer]:
-        for scores in embeddings @ np.stack([self._centres[name] for name in speakers]).T:
-            closest, score = speakers[int(scores.argmax())], float(scores.max())
-            yield Answer(closest, score, closest if score >= PEER_THRESHOLD else None, score >= PEER_THRESHOLD)
+    def match(self, embedding: Floats, speakers: Sequence[str]) -> Answer:
+        scores = np.stack([self._centres[name] for name in speakers]) @ embedding
+        closest, score = speakers[int(scores.argmax())], float(scores.max())
+        return Answer(closest, score, closest if score >= PEER_THRESHOLD else None, score >= PEER_THRESHOLD)
 
-    def answer(self, clips: Sequence[Floats], galleries: Sequence[Sequence[str]]) -> list[list[Answer]]:
-        embeddings = np.stack([self.embed(clip) for clip in clips])
-        return [list(self.match(embeddings, speakers)) for speakers in galleries]
+    def answer(self, clips: Sequence[Floats], galleries: Galleries) -> list[list[Answer]]:
+        pairs = zip(map(self.embed, clips), galleries, strict=True)
+        return [[self.match(embedding, speakers) for speakers in own] for embedding, own in pairs]

@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
     decisions: list[Decision]
     stamps: Doubles = _NO_STAMPS
-    """For each slot that advanced, the stamp of the write that completed its step."""
+    """For each step that is now done, the stamp of the write that completed it."""
     closed: Sequence[int] = ()
     """Slots that are now free."""
 
@@ -53,6 +53,7 @@ class Engine:
             self._window_tracker = WindowTracker(capacity, models, false_name_rate, lap, self._windows.room, self._ask)
         self._tracker = self._window_tracker if runners.window else Tracker(capacity, models, false_name_rate, lap)
         self._asked = 0
+        self._unfinished: dict[int, float] = {}  # the stamps of steps that wait for an answer
         self._free = list(range(capacity))  # a heap: low slots keep CUDA's batches small
         self._closing: dict[int, int] = {}  # where each one's audio ends, before any padding
         self._origins = [0] * capacity
@@ -120,7 +121,8 @@ class Engine:
         if self._asked and (answers := self._windows.answers(wait and not len(slots))):
             self._asked -= len(answers)
             self._lap("window model")
-            yield self._step([d for answer in answers for d in self._window_tracker.answer(*answer)])
+            step = self._step([d for answer in answers for d in self._window_tracker.answer(*answer)])
+            yield step._replace(stamps=np.array([self._unfinished.pop(s) for s, _ in answers if s in self._unfinished]))
             slots, busy = self._rings.ready_slots(self._tracker.held), True
         if len(slots):
             yield self._hear(slots)
@@ -137,6 +139,9 @@ class Engine:
         decisions = self._tracker.end(paused) if len(paused) else []
         if len(embeddings):
             decisions += self._tracker.hear(slots[speech], numbers[speech], embeddings)
+        if self._asked and (held := self._tracker.held[slots]).any():
+            self._unfinished.update(zip(slots[held].tolist(), stamps[held].tolist(), strict=True))
+            stamps = stamps[~held]
         return self._step(decisions)._replace(stamps=stamps)
 
     def _end_closing(self) -> Step | None:
