@@ -3,7 +3,8 @@
     python scripts/ablate.py ENCODER CORPORA CACHE
 
 CORPORA holds train/, noise/, rooms/ and eval/. Prints a Markdown table of the share named at 5% false names: on
-the development speakers with three enrolled, and through the engine on each corpus, clean and in noise.
+the development speakers with three enrolled, and through the engine on each corpus, and their mean in noise.
+The last column is the mean share named by default from the first second of a clip.
 """
 
 import dataclasses
@@ -15,8 +16,8 @@ from unittest.mock import patch
 import numpy as np
 
 from edged.audio.decode import read_folder
-from edged.audio.simulate import stressed
-from edged.calibration import names
+from edged.audio.simulate import coloured_noise, stressed, with_noise
+from edged.calibration import names, trial_set
 from edged.calibration.fit import calibrate_window
 from edged.calibration.values import Calibrations
 from edged.model.models import load_models
@@ -24,16 +25,17 @@ from edged.model.provider import start_runners
 from edged.model.shelf import with_window
 from edged.settings import DEFAULT_FALSE_NAME_RATE, Provider
 from edged.speakers import confidence, voiceprint
+from edged.speakers.gallery import Voiceprint, unit
 from edged.window.convert import window_model
 from edged.window.runner import WindowRunner
 from edged_bench.accuracy import measure_clips
-from edged_bench.conditions import CLEAN, Surroundings, all_conditions
+from edged_bench.conditions import Surroundings, all_conditions
 from edged_bench.corpus import load_corpus
 from edged_bench.systems import EdgedSystem, remembering
 from edged_training.corpus import load_material
 from edged_training.development import fit_effort_axis, hear_development, without_doubles
 
-NOISY_CLIPS = 200
+CLIPS = 200
 
 
 def without_terms(*dropped):
@@ -46,23 +48,27 @@ def without_terms(*dropped):
     return [patch.object(module, "name_terms", name_terms) for module in (confidence, names)]
 
 
-def with_centres(*conditions):
-    return [patch.object(voiceprint, "CONDITIONS", conditions)]
+def with_centre(change):
+    """A further centre, from the enrolment as `change` alters it."""
+    plain = voiceprint.compute_voiceprint
+
+    def compute(runners, speech):
+        altered = plain(runners, [voiceprint.whole(change(np.concatenate([part.audio for part in speech]).ravel()))])
+        return Voiceprint(*(np.concatenate([a, b[:1]]) for a, b in zip(plain(runners, speech), altered, strict=True)))
+
+    return [patch.object(module, "compute_voiceprint", compute) for module in (voiceprint, trial_set)]
 
 
-RECORDED, NOISY = voiceprint.CONDITIONS
+NOISE = coloured_noise(np.random.default_rng(0), 80_000)
 VARIANTS = {
     "As shipped": [],
     "Without the other speakers' scores": without_terms("others", "near others"),
     "Without effort": without_terms("effort"),
     "Without duration": without_terms("shortness", "both"),
-    "Without the centre in noise": with_centres(RECORDED),
-    "With a centre under simulated stress": with_centres(RECORDED, NOISY, lambda audio: raised(audio)),
+    "With one centre": [patch.object(voiceprint, "place_centres", lambda pieces: unit(pieces.sum(axis=0))[None])],
+    "With a centre in simulated noise": with_centre(lambda audio: with_noise(audio, NOISE, 12)),
+    "With a centre under simulated stress": with_centre(lambda audio: stressed(audio, pitch=1.6, tilt_db=9)),
 }
-
-
-def raised(audio):
-    return voiceprint.whole(stressed(audio, pitch=1.6, tilt_db=9)).audio.ravel()
 
 
 def main(encoder, corpora, cache):
@@ -70,11 +76,12 @@ def main(encoder, corpora, cache):
     runners, material = start_runners(models, voiceprint.BATCH), load_material(corpora, cache)
     tests = [load_corpus(manifest.parent) for manifest in sorted(corpora.glob("eval/*/manifest.csv"))]
     surroundings = Surroundings(read_folder(corpora / "noise/eval"), [])
-    noisy = next(c for c in all_conditions(surroundings, []) if (c.group, c.level) == ("noise", "5 dB"))
+    wanted = [("clean", "all"), ("noise", "5 dB"), ("length", "1 s")]
+    conditions = [c for c in all_conditions(surroundings, []) if (c.group, c.level) in wanted]
     embed = remembering(runners.window.embed)
     runners.window.embed = embed
     effort_axis = fit_effort_axis(np.random.default_rng(0), runners, material.training)
-    print("| | Development |", *(f"{corpus.name} | at 5 dB |" for corpus in tests))
+    print("| | Development |", *(f"{corpus.name} |" for corpus in tests), "At 5 dB | Named in 1 s |")
     for title, patches in VARIANTS.items():
         with ExitStack() as stack:
             for change in patches:
@@ -87,9 +94,10 @@ def main(encoder, corpora, cache):
             calibrated = dataclasses.replace(models, calibrated=Calibrations(models.calibrations.stream, calibration))
             stack.enter_context(patch.object(WindowRunner, "embed", lambda _, windows: embed(windows)))
             system = EdgedSystem(calibrated, Provider.CPU, DEFAULT_FALSE_NAME_RATE)
-            for corpus in tests:
-                rows = measure_clips(corpus, [system], [CLEAN, noisy], NOISY_CLIPS)
-                shares += [row.figures["named_at_5"].value for row in rows if row.group in ("clean", "noise")]
+            rows = [row for corpus in tests for row in measure_clips(corpus, [system], conditions, CLIPS)]
+        shares += [row.figures["named_at_5"].value for row in rows if row.group == "clean"]
+        for group, figure in (("noise", "named_at_5"), ("length", "named")):
+            shares.append(np.mean([row.figures[figure].value for row in rows if row.group == group]))
         print(f"| {title} |", *(f"{100 * share:.1f} |" for share in shares), flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Simulated stress, noise and rooms, for enrolment, training and the benches."""
+"""Simulated stress, noise and rooms, for training and the benches."""
 
 import numpy as np
 import soxr

@@ -82,7 +82,7 @@ def _probes(rng: np.random.Generator, trial_set: TrialSet, pairs: list[tuple[Tur
         look, probe = int(rng.integers(len(head.steps))), int(rng.integers(len(tail.steps)))
         reference, steps = head.embeddings[look] * head.steps[look], head.steps[look]
         if rng.random() < 0.5:  # as if the turn had been named
-            reference = reference + VOICEPRINT_STEPS * trial_set.centres.recorded[head.speaker]
+            reference = reference + VOICEPRINT_STEPS * trial_set.centres.means[head.speaker]
             steps += VOICEPRINT_STEPS
         rows.append((unit(reference) @ tail.embeddings[probe], steps, tail.steps[probe]))
     return change_terms(*np.transpose(rows))

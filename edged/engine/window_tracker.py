@@ -146,7 +146,7 @@ class WindowTracker(Tracker):
             return -np.inf
         reference, reference_steps = self._windows[slot], self._window_steps[slot]
         if (named := self._turns.decided[slot]) >= 0 and self._centres:
-            reference = reference + VOICEPRINT_STEPS * self._centres.recorded[named]
+            reference = reference + VOICEPRINT_STEPS * self._centres.means[named]
             reference_steps += VOICEPRINT_STEPS
         cosine = float(unit(reference) @ embedding)
         score = change_score(self._calibration.change_weights, cosine, reference_steps, tail_steps)

@@ -33,8 +33,8 @@ class Scores(NamedTuple):
 class Scorer:
     def __init__(self, centres: Centres, effort_axis: Sequence[float]) -> None:
         self._centres = centres
-        self._axis = np.array(effort_axis or np.zeros(centres.recorded.shape[1]), np.float32)
-        self._enrolled_effort = centres.recorded @ self._axis
+        self._axis = np.array(effort_axis or np.zeros(centres.means.shape[1]), np.float32)
+        self._enrolled_effort = centres.means @ self._axis
 
     def __call__(self, embeddings: Floats, steps: np.ndarray) -> Scores:
         directions = unit(embeddings)
@@ -87,7 +87,7 @@ class Matcher:
         """`centres` is None if nobody is enrolled."""
         self._weights = np.array(calibration.name_weights)
         self._score = Scorer(centres, calibration.effort_axis) if centres else None
-        self._needed = calibration.name_log_odds(len(centres.recorded) if centres else 0, false_name_rate)
+        self._needed = calibration.name_log_odds(len(centres.means) if centres else 0, false_name_rate)
 
     def __call__(self, embeddings: Floats, steps: np.ndarray) -> Match:
         """Each embedding is a sum over that many steps."""

@@ -16,7 +16,7 @@ def unit(vectors: Floats) -> Floats:
 
 
 class Voiceprint(NamedTuple):
-    """Unit centres [centres, width] in each model's space. The first is the voice as recorded."""
+    """Unit centres [centres, width] in each model's space. The first is the mean of the whole enrolment."""
 
     stream: Floats
     window: Floats | None = None
@@ -27,7 +27,7 @@ class Centres:
 
     def __init__(self, centres: Sequence[Floats]) -> None:
         stacked = np.stack(centres, axis=1)
-        self.by_speaker, self.recorded = stacked.swapaxes(0, 1), stacked[0]
+        self.by_speaker, self.means = stacked.swapaxes(0, 1), stacked[0]
         self._shape = stacked.shape[:2]
         self._flat = stacked.reshape(-1, stacked.shape[-1])
 

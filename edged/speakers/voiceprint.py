@@ -1,13 +1,12 @@
 """Computes a speaker's centres from their recordings."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from edged.arrays import Floats
+from edged.arrays import Flags, Floats
 from edged.audio import RATE_HZ, STEP_SAMPLES
-from edged.audio.simulate import coloured_noise, with_noise
 from edged.engine.encoder import embed_recordings
 from edged.model.provider import Runners
 from edged.speakers.gallery import Voiceprint, unit
@@ -17,10 +16,8 @@ VERSION = 1
 BATCH = 32
 
 _GATE_PIECE_SAMPLES = 10 * RATE_HZ
-_PIECE_STEPS = 30
-_MAX_PIECES = 100  # five minutes; more changes nothing but the wait
-_NOISE = coloured_noise(np.random.default_rng(0), 5 * RATE_HZ)
-CONDITIONS: tuple[Callable[[Floats], Floats], ...] = (lambda audio: audio, lambda audio: with_noise(audio, _NOISE, 12))
+_PIECE_STEPS = 20
+_MAX_PIECES = 150  # five minutes; more changes nothing but the wait
 
 
 class Speech(NamedTuple):
@@ -63,13 +60,24 @@ def embed_pieces(runners: Runners, pieces: Sequence[Floats]) -> Voiceprint:
     return Voiceprint(unit(stream), runners.window.embed(pieces) if runners.window else None)
 
 
+def smaller_cluster(embeddings: Floats) -> Flags:
+    """Splits unit embeddings along their main axis, and refines the two parts as k-means does."""
+    centred = embeddings - embeddings.mean(axis=0)
+    side: Flags = centred @ np.linalg.svd(centred, full_matrices=False)[2][0] > 0
+    for _ in range(5):
+        side = embeddings @ unit(embeddings[side].sum(axis=0)) > embeddings @ unit(embeddings[~side].sum(axis=0))
+    # In a tie, the first piece's cluster counts as the larger.
+    return ~side if (side.sum(), side[0]) > ((~side).sum(), not side[0]) else side
+
+
+def place_centres(embeddings: Floats) -> Floats:
+    """One centre for all the pieces, and one for each of two clusters: another microphone, say, or a raised voice."""
+    part = smaller_cluster(embeddings)
+    clusters = [embeddings[part], embeddings[~part]] if part.any() else [embeddings, embeddings]
+    return unit(np.stack([cluster.sum(axis=0) for cluster in (embeddings, *clusters)]))
+
+
 def compute_voiceprint(runners: Runners, speech: Sequence[Speech]) -> Voiceprint:
-    """A centre for the voice as recorded, and one for it in noise."""
     pieces = cut_pieces(speech, _PIECE_STEPS)
-    pieces = pieces[:: -(-len(pieces) // _MAX_PIECES)]
-    stream, window = embed_pieces(runners, [condition(piece) for condition in CONDITIONS for piece in pieces])
-
-    def centres(embeddings: Floats) -> Floats:
-        return unit(embeddings.reshape(len(CONDITIONS), len(pieces), -1).sum(axis=1))
-
-    return Voiceprint(centres(stream), None if window is None else centres(window))
+    stream, window = embed_pieces(runners, pieces[:: -(-len(pieces) // _MAX_PIECES)])
+    return Voiceprint(place_centres(stream), None if window is None else place_centres(window))

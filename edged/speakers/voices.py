@@ -9,7 +9,7 @@ from edged.audio import STEP_SAMPLES
 from edged.engine.changes import change_score
 from edged.model.provider import Runners
 from edged.speakers.gallery import unit
-from edged.speakers.voiceprint import embed_pieces
+from edged.speakers.voiceprint import embed_pieces, smaller_cluster
 
 PIECE_STEPS = 12
 _MIN_PIECES = 2
@@ -24,7 +24,7 @@ def other_voice(runners: Runners, pieces: Sequence[Floats]) -> Flags:
         return nobody
     calibrations, (stream, window) = runners.models.calibrations, embed_pieces(runners, pieces)
     embeddings = stream if window is None else window
-    minority = _minority(embeddings)
+    minority = smaller_cluster(embeddings)
     if minority.sum() < _MIN_PIECES:
         return nobody
     cosine = float(unit(embeddings[minority].sum(axis=0)) @ unit(embeddings[~minority].sum(axis=0)))
@@ -32,13 +32,3 @@ def other_voice(runners: Runners, pieces: Sequence[Floats]) -> Flags:
     weights = (calibrations.window or calibrations.stream).change_weights
     score = change_score(weights, cosine, steps[~minority].sum(), steps[minority].sum())
     return minority if score > _SCORE_MARGIN else nobody
-
-
-def _minority(embeddings: Floats) -> Flags:
-    """The smaller of two clusters: split along the main axis, then refined as in k-means."""
-    centred = embeddings - embeddings.mean(axis=0)
-    side: Flags = centred @ np.linalg.svd(centred, full_matrices=False)[2][0] > 0
-    for _ in range(5):
-        side = embeddings @ unit(embeddings[side].sum(axis=0)) > embeddings @ unit(embeddings[~side].sum(axis=0))
-    # In a tie, whoever speaks first stays.
-    return ~side if (side.sum(), side[0]) > ((~side).sum(), not side[0]) else side

@@ -49,8 +49,8 @@ def hear_development(rng: np.random.Generator, runners: Runners, material: Mater
 
 def without_doubles(trial_set: TrialSet) -> TrialSet:
     """Drops the fillers that a window model takes for a development speaker, who may be in a corpus twice."""
-    count, recorded = trial_set.turns[-1].speaker + 1, trial_set.centres.recorded
-    kept = (np.arange(len(recorded)) < count) | ((recorded @ recorded[:count].T).max(axis=1) < _DOUBLE_COSINE)
+    count, means = trial_set.turns[-1].speaker + 1, trial_set.centres.means
+    kept = (np.arange(len(means)) < count) | ((means @ means[:count].T).max(axis=1) < _DOUBLE_COSINE)
     log.info("left out %d likely double(s)", (~kept).sum())
     return TrialSet(Centres(list(trial_set.centres.by_speaker[kept])), trial_set.collections[kept], trial_set.turns)
 
