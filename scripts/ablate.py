@@ -35,7 +35,7 @@ from edged_bench.systems import EdgedSystem, remembering
 from edged_training.corpus import load_material
 from edged_training.development import fit_effort_axis, hear_development, without_doubles
 
-CLIPS = 200
+CLIPS = 120
 
 
 def without_terms(*dropped):

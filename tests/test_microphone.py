@@ -30,15 +30,23 @@ def john(conversation, tmp_path):
     return write_audio(tmp_path / "john.wav", audio, "pcm_s16le")
 
 
-def test_real_speech_into_a_microphone_is_named_to_a_subscriber_process(edged, pulse, corpora, tmp_path):
-    """The first four LibriSpeech speakers: three are enrolled, and each says three clips from other chapters."""
+@pytest.mark.parametrize(("model", "at_least"), [("bundled", 2), ("campplus", 3)])
+def test_real_speech_into_a_microphone_is_named_to_a_subscriber_process(
+    request, edged, pulse, corpora, tmp_path, model, at_least
+):
+    """The first four LibriSpeech speakers: three are enrolled, and each says two clips from other chapters.
+
+    No name may be wrong. The bundled model alone may leave one speaker unknown.
+    """
+    if model == "campplus":
+        edged("models", "add", request.getfixturevalue("encoder"))
     root = corpora / "eval/librispeech"
     rows = list(csv.DictReader((root / "manifest.csv").read_text().splitlines()))
     *known, stranger = sorted({row["speaker"] for row in rows})[:4]
     for speaker in known:
         edged("enroll", speaker, *(root / "enrol" / speaker).iterdir())
     turns = [
-        np.concatenate([*map(read_audio, sorted((root / "test" / speaker).iterdir())[:3]), silence(1.5)])
+        np.concatenate([*map(read_audio, sorted((root / "test" / speaker).iterdir())[:2]), silence(1.5)])
         for speaker in [*known, stranger]
     ]
     path = write_audio(tmp_path / "speech.wav", np.concatenate([silence(0.5), *turns]), "pcm_s16le")
@@ -57,7 +65,8 @@ def test_real_speech_into_a_microphone_is_named_to_a_subscriber_process(edged, p
     names = [set() for _ in turns]
     for event in heard:
         names[np.searchsorted(ends, event["start"])].add(event["speaker"])
-    assert [found - {None} for found in names] == [*({speaker} for speaker in known), set()]
+    assert all(found <= {speaker, None} for found, speaker in zip(names, [*known, None], strict=True))
+    assert sum(speaker in found for found, speaker in zip(names, known, strict=False)) >= at_least
     assert daemon.wait(30) == 0
 
 

@@ -22,6 +22,8 @@ from support.audio import s16le, write_audio
 from support.cli import Edged
 from support.decisions import assert_same, chunkings, close, decided, feed, new_engine, run
 
+pytestmark = pytest.mark.xdist_group("trained")  # so that each kind is trained once
+
 SAMPLES = 12 * RATE_HZ
 
 

@@ -14,6 +14,8 @@ from edged_training.zoo import GATE, KINDS
 from edged_training.zoo.layers import GaussianUnits
 from support.training import HOURS
 
+pytestmark = pytest.mark.xdist_group("trained")
+
 
 @pytest.fixture(scope="module")
 def material(tiny_corpora, tmp_path_factory):

@@ -62,9 +62,12 @@ class Evidence:
             np.vecdot(heads, tails) / np.sqrt(np.vecdot(heads, heads) * np.vecdot(tails, tails) + 1e-12),
         )
 
+    def tails(self, slots: Indices, tail_steps: Indices) -> Floats:
+        return self._tails[slots, tail_steps - 1]
+
     def split(self, slots: Indices, tail_steps: Indices) -> tuple[Floats, Indices]:
         """Makes a tail each slot's turn, and returns the sum and steps of the head before it."""
-        tails = self._tails[slots, tail_steps - 1]
+        tails = self.tails(slots, tail_steps)
         heads = self.total[slots] - tails, self.steps[slots] - tail_steps
         self.total[slots], self.steps[slots] = tails, tail_steps
         return heads

@@ -42,14 +42,21 @@ class Tracker:
         match = self._match(slots, totals, steps)
         self._lap("speaker layer")
         decided, before = self._turns.decide(slots, steps, match), self._turns.decided[slots]
+        if (changed := changes.max(axis=1) > 0).any():
+            changed[changed] = ~self._still_named(slots[changed], changes[changed].argmax(axis=1) + 1)
         # A long turn that loses its name has had a change too gradual to score.
-        changed = (changes.max(axis=1) > 0) | ((before >= 0) & (decided != before) & (steps > LOOKBACK_STEPS))
+        changed |= (before >= 0) & (decided != before) & (steps > LOOKBACK_STEPS)
         if changed.any():
             decisions = self._split(slots[changed], changes[changed].argmax(axis=1) + 1) + self._announce(slots)
         else:
             decisions = self._turns.announce(slots, steps, match, decided)
         self._lap("turn tracker")
         return decisions
+
+    def _still_named(self, slots: Indices, tail_steps: Indices) -> Flags:
+        """Whether the steps after a seeming change are, by themselves, more likely than not the named speaker's."""
+        match = self._match_stream(self._evidence.tails(slots, tail_steps), tail_steps)
+        return np.asarray((match.closest == self._turns.decided[slots]) & (match.log_odds >= 0))
 
     def _split(self, slots: Indices, tail_steps: Indices) -> list[Decision]:
         heads, head_steps = self._evidence.split(slots, tail_steps)
