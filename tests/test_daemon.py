@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -159,6 +160,10 @@ def test_a_file_is_not_replaced_by_the_socket(edged):
     (path := edged.home / "notes.txt").write_text("keep me")
     assert "not a socket" in edged.refuses("run", "--source", "stdin", "--publish", f"ipc://{path}", input=b"")
     assert path.read_text() == "keep me"
+
+
+def test_a_closed_stdin_gets_one_line(edged):
+    assert "stdin is closed" in edged.refuses("run", "--source", "stdin", preexec_fn=lambda: os.close(0), timeout=60)
 
 
 def test_a_wav_file_on_stdin_is_not_misread_as_raw_samples(enrolled, voices, tmp_path):

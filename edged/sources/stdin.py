@@ -1,6 +1,7 @@
 """`stdin`: raw samples, taken as fast as they come and never dropped."""
 
 import os
+import sys
 import time
 
 import msgspec
@@ -16,11 +17,11 @@ _FILE_SIGNATURES = (b"RIFF", b"OggS", b"fLaC", b"ID3")
 
 
 class StdinSource(Source):
-    def __init__(self, stream: str, options: str, descriptor: int = 0) -> None:
-        self._stream, self._descriptor = stream, descriptor
-        self.pollable = descriptor
-        if os.isatty(descriptor):
-            raise EdgedError("stdin is a terminal; pipe raw samples into it")
+    def __init__(self, stream: str, options: str) -> None:
+        self._stream = stream
+        if sys.stdin is None or sys.stdin.isatty():
+            raise EdgedError("stdin is closed or is a terminal; pipe raw samples into it")
+        self.pollable = self._descriptor = sys.stdin.fileno()
         try:
             pairs = (option.partition("=") for option in options.split(",") if option.strip())
             values = {name.strip(): value.strip() for name, _, value in pairs}

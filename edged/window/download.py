@@ -23,7 +23,7 @@ def download(pin: Pin, folder: Path, endpoint: str | None = None) -> Path:
             )
         )
     except Exception as error:  # the hub's, its HTTP client's and the disk's errors share no other base
-        cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].removesuffix(": None.") or type(error).__name__
         raise EdgedError(f"the download failed ({cause}); {by_hand}") from error
     with path.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != pin.sha256:
