@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
-import rich
 from rich import box
+from rich.console import Console
 from rich.markup import escape
 from rich.table import Column, Table
 
@@ -20,6 +20,7 @@ from edged_bench.timing import Spread
 
 log = logging.getLogger(__name__)
 
+_MIN_COLUMNS = 110
 _SPREAD_HEADS = ("p50 ms", "p95 ms", "p99 ms", "count")
 
 
@@ -45,7 +46,7 @@ def print_latency(report: LatencyReport) -> None:
             )
         table.add_section()
     table.add_row("back to back", "front end alone", *_cells(report.front_end_ms))
-    rich.print(table)
+    _print_table(table)
     print("RTF (real-time factor) is CPU time over audio time, with steps back to back. Live CPU adds waking for each.")
 
 
@@ -54,7 +55,7 @@ def print_batches(report: BatchReport) -> None:
     table = _table(["provider"], ("streams", "RTF a stream", *_SPREAD_HEADS))
     for batch in report.batches:
         table.add_row(batch.provider, str(batch.streams), f"{batch.real_time_factor:.5f}", *_cells(batch.step_ms))
-    rich.print(table)
+    _print_table(table)
 
 
 def reporting(stem: Path, as_json: bool, measure: Callable[[], Results]) -> None:
@@ -84,7 +85,14 @@ def _print_results(results: Results) -> None:
                 m.show(row.figures[name].value) if name in row.figures else "" for name, m in results.metrics.items()
             ]
             table.add_row(escape(f"{row.group} {row.level}"), row.system, *cells)
-        rich.print(table)
+        _print_table(table)
+
+
+def _print_table(table: Table) -> None:
+    """A narrow terminal wraps the lines, which is better than cutting names and figures short."""
+    console = Console()
+    console.width = max(console.width, _MIN_COLUMNS)
+    console.print(table)
 
 
 def _print_machine(machine: dict[str, str]) -> None:
@@ -92,7 +100,11 @@ def _print_machine(machine: dict[str, str]) -> None:
 
 
 def _table(words: list[str], figures: tuple[str, ...]) -> Table:
-    return Table(*words, *(Column(head, justify="right") for head in figures), box=box.SIMPLE_HEAD)
+    return Table(
+        *(Column(head, no_wrap=True) for head in words),
+        *(Column(head, justify="right") for head in figures),
+        box=box.SIMPLE_HEAD,
+    )
 
 
 def _cells(spread: Spread | None) -> list[str]:

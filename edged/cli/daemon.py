@@ -1,6 +1,7 @@
 """`edged run`, `watch` and `devices`."""
 
 import contextlib
+import signal
 import time
 from typing import Annotated
 
@@ -76,6 +77,8 @@ def watch(
     settings = load_settings(config, home=home and str(home), publish=connect)
     endpoint = settings.publish or Home(settings.home).events_endpoint
     missing, next_stats_line = False, 0.0
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     with contextlib.closing(Subscriber(endpoint)) as subscriber, contextlib.suppress(KeyboardInterrupt):
         while True:
             event = subscriber.receive(_MISSING_S)
