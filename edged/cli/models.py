@@ -145,8 +145,22 @@ def _switch(shelf: "Shelf", choice: "InUse", home: Path | None) -> None:
     from edged.model.models import BUNDLED_NAME
     from edged.speakers.library import Library
 
+    before, models = shelf.in_use(), shelf.load_choice(choice)
     with open_store(home) as store:
-        Library(store, shelf.load_choice(choice)).voiceprints()
+        enrolled = Library(store, models).voiceprints()
     shelf.use(choice)
     print(f"using {' with '.join(filter(None, [choice.stream or BUNDLED_NAME, choice.window]))}")
+    if before.window and choice.stream and not choice.window:
+        log.warning("%s is no longer in use, since it does not know the speakers of %s", before.window, choice.stream)
+    if before.stream and choice.window and not choice.stream:
+        log.warning("%s is no longer in use, since %s does not know its speakers", before.stream, choice.window)
+    if trained := (models.window or models.stream).metadata.speakers:
+        log.info("it names the %d speakers that it was trained on, who need not be enrolled", len(trained))
+        if others := enrolled.keys() - trained.keys():
+            log.warning(
+                "it was not trained on %d enrolled speaker(s), such as %s, and may name them less often; "
+                "if so, add them to the corpus and train again",
+                len(others),
+                min(others),
+            )
     log.info("a daemon that is running changes over when it is restarted")

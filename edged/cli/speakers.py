@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -64,14 +65,21 @@ def enroll(
 
 @app.command("list")
 def list_speakers(as_json: JsonOption = False, home: HomeOption = None) -> None:
-    """Show who is enrolled."""
+    """Show who is enrolled, and whom the models in use were trained on."""
+    from edged.speakers.store import Speaker
+
+    shelf = open_shelf(home)
+    trained = shelf.trained_speakers([shelf.in_use().stream, shelf.in_use().window])
     with open_store(home) as store, store.reading():
-        speakers = store.speakers()
+        enrolled = {speaker.name: speaker for speaker in store.speakers()}
+    speakers = sorted(({name: Speaker(name, 0, 0.0) for name in trained} | enrolled).values())
     if as_json:
-        print(json.dumps([speaker._asdict() for speaker in speakers], ensure_ascii=False))
+        rows = [speaker._asdict() | {"models": trained.get(speaker.name, [])} for speaker in speakers]
+        print(json.dumps(rows, ensure_ascii=False))
         return
-    for speaker in speakers:
-        print(f"{printable(speaker.name)}\t{speaker.recordings} recording(s)\t{speaker.audio_s:.1f} s")
+    for name, recordings, audio_s in speakers:
+        models = f"\ttrained into {', '.join(trained[name])}" if name in trained else ""
+        print(f"{printable(name)}\t{recordings} recording(s)\t{audio_s:.1f} s{models}")
     if not speakers:
         log.info("nobody is enrolled")
 
@@ -79,14 +87,26 @@ def list_speakers(as_json: JsonOption = False, home: HomeOption = None) -> None:
 @app.command()
 def remove(name: str, home: HomeOption = None) -> None:
     """Erase a speaker's recordings and voiceprints."""
-    with open_store(home) as store, store.writing():
-        store.remove(speaker_name(name))
-    print(printable(f"removed {name}"))
+    _change(speaker_name(name), home, lambda store: store.remove(speaker_name(name)), f"removed {name}")
 
 
 @app.command()
 def rename(old: str, new: str, home: HomeOption = None) -> None:
     """Give a speaker another name."""
+    old, new = speaker_name(old), speaker_name(new)
+    _change(old, home, lambda store: store.rename(old, new), f"renamed {old} to {new}")
+
+
+def _change(name: str, home: Path | None, change: Callable[["Store"], None], done: str) -> None:
+    """Changes someone's enrolment. A model that was trained on them cannot be changed, so that is an error."""
+    shelf = open_shelf(home)
     with open_store(home) as store, store.writing():
-        store.rename(speaker_name(old), speaker_name(new))
-    print(printable(f"renamed {old} to {new}"))
+        if enrolled := store.has(name) or name not in shelf.trained_speakers(shelf.names()):
+            change(store)  # which says so if there is no such speaker
+    if enrolled:
+        print(printable(done), flush=True)
+    if models := shelf.trained_speakers(shelf.names()).get(name):
+        raise EdgedError(
+            f"{name} is {'still ' if enrolled else ''}trained into {', '.join(models)}; "
+            f"run `edged models remove {models[0]}`, and train again on a changed corpus"
+        )

@@ -17,6 +17,7 @@ from edged.errors import EdgedError
 from edged.frontend.settings import FrontEnd
 from edged.model.runner import CpuRunner, Runner
 from edged.model.session import cpu_session
+from edged.names import check_name
 
 if TYPE_CHECKING:
     import onnx
@@ -46,6 +47,8 @@ class Metadata(msgspec.Struct, frozen=True, kw_only=True):
     front_end: FrontEnd
     calibration: Calibration | None = None
     provenance: dict[str, str | float] = {}
+    speakers: dict[str, bytes] = {}
+    """Of a model trained on someone's corpus: each speaker's unit centres, as little-endian float32."""
     golden: Golden
 
 
@@ -67,6 +70,13 @@ class Model:
     @property
     def state_size(self) -> int:
         return int(self.session.get_inputs()[1].shape[1])
+
+    @property
+    def centres(self) -> dict[str, Floats]:
+        """[centres, width] for each speaker whom it names without their being enrolled."""
+        return {
+            name: np.frombuffer(blob, "<f4").reshape(-1, self.width) for name, blob in self.metadata.speakers.items()
+        }
 
     def reproduces_golden(self, runner: Runner | ort.InferenceSession) -> bool:
         """A window model is given its session. A runner's slot 0 is used, and left fresh."""
@@ -109,6 +119,10 @@ def parse_model(graph: bytes, role: Role | None = None) -> Model:
     model = Model(graph, metadata, session, hashlib.sha256(graph).hexdigest()[:16])
     if not model.reproduces_golden(session if metadata.role == "window" else CpuRunner(session, 1)):
         raise EdgedError("it does not give the output that it was exported with, so it is damaged")
+    for name, blob in metadata.speakers.items():
+        check_name(name, "speaker")
+        if not blob or len(blob) % (4 * model.width) or not np.isfinite(np.frombuffer(blob, "<f4")).all():
+            raise EdgedError(f"its voiceprint of {name!r} is damaged")
     return model
 
 

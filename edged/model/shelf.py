@@ -1,9 +1,11 @@
 """The models installed in a home: which there are, which are in use, and the site's own calibrations."""
 
 import dataclasses
+import logging
 import os
 import re
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,6 +17,8 @@ from edged.home import Home
 from edged.model.file import Model, load_model
 from edged.model.models import BUNDLED_NAME, Models, load_models
 from edged.window.catalogue import known
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -53,17 +57,40 @@ class Shelf:
     def load_choice(self, choice: InUse, stream_model: Path | None = None) -> Models:
         models = load_models(stream_model or (self._installed(choice.stream) if choice.stream else None))
         if choice.window:
-            models = with_window(models, load_model(self._installed(choice.window), "window"))
+            window = load_model(self._installed(choice.window), "window")
+            if _knows_speakers(window, models.stream):
+                models = with_window(models, window)
+            else:
+                log.warning("not using %s, which does not know the stream model's speakers", choice.window)
         site = _read(self._calibration_path(models), Calibrations)
         return dataclasses.replace(models, calibrated=site) if site else models
 
     def choice_with(self, name: str) -> InUse:
-        """What is in use, with this model in its place."""
+        """What is in use, with this model in its place.
+
+        A window model decides the names, so it cannot be paired with a stream model whose speakers it does not know.
+        """
         if name == BUNDLED_ALIAS:
             return InUse()
         if name == BUNDLED_NAME:
             return InUse(window=self.in_use().window)
-        return msgspec.structs.replace(self.in_use(), **{self.model(name).metadata.role: name})
+        role = self.model(name).metadata.role
+        choice = msgspec.structs.replace(self.in_use(), **{role: name})
+        if (
+            choice.stream
+            and choice.window
+            and not _knows_speakers(self.model(choice.window), self.model(choice.stream))
+        ):
+            return InUse(**{role: name})
+        return choice
+
+    def trained_speakers(self, names: Iterable[str | None]) -> dict[str, list[str]]:
+        """For each speaker whom some of these models were trained on, which of them."""
+        found: dict[str, list[str]] = {}
+        for name in filter(None, names):
+            for speaker in self.model(name).metadata.speakers:
+                found.setdefault(speaker, []).append(name)
+        return found
 
     def use(self, choice: InUse) -> None:
         self._write(self.folder / "in-use.json", msgspec.json.encode(choice))
@@ -71,7 +98,7 @@ class Shelf:
     def add(self, name: str, model: Model, original: bytes | None) -> None:
         if not _NAME.fullmatch(name) or name in (BUNDLED_ALIAS, BUNDLED_NAME):
             raise EdgedError(f"a model cannot be called {name!r}; give --name, of letters, digits, dots and dashes")
-        if name in self.names() and self.model(name).metadata.golden != model.metadata.golden:
+        if name in self.names() and not _same(self.model(name), model):
             raise EdgedError(f"another model is called {name!r}; remove it, or give --name")
         if original:
             self._write(self.original(name), original)
@@ -117,6 +144,14 @@ def with_window(models: Models, window: Model) -> Models:
     calibration = window.metadata.calibration or (entry.calibration if entry else None)
     calibrated = models.calibrated and Calibrations(models.calibrated.stream, calibration)
     return dataclasses.replace(models, window=window, calibrated=calibrated)
+
+
+def _knows_speakers(window: Model, stream: Model) -> bool:
+    return stream.metadata.speakers.keys() <= window.metadata.speakers.keys()
+
+
+def _same(one: Model, other: Model) -> bool:
+    return one.metadata.golden == other.metadata.golden and one.metadata.speakers == other.metadata.speakers
 
 
 def _read(path: Path, shape: type[T]) -> T | None:

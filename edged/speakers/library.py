@@ -2,7 +2,11 @@
 
 import logging
 
+import numpy as np
+
+from edged.arrays import Floats
 from edged.audio.pcm import from_s16le
+from edged.model.file import Model
 from edged.model.models import Models
 from edged.model.provider import start_runners
 from edged.speakers import voiceprint
@@ -25,10 +29,10 @@ class Library:
         ]
 
     def gallery(self) -> Gallery:
-        return Gallery(self.voiceprints())
+        return gallery_of(self.runners.models, self.voiceprints())
 
     def voiceprints(self) -> dict[str, Voiceprint]:
-        """Everyone's. Those that these models have not computed yet are computed and stored."""
+        """Of everyone enrolled. Those that these models have not computed yet are computed and stored."""
         while True:
             with self.store.reading():
                 names = self.store.names()
@@ -53,6 +57,26 @@ class Library:
             if centres is not None:
                 self.store.set_voiceprint(name, method, centres)
         return found, steps
+
+
+def gallery_of(models: Models, enrolled: dict[str, Voiceprint]) -> Gallery:
+    """Those who are enrolled, and those whom the models were trained on."""
+    used = [model for model in (models.stream, models.window) if model]
+    names = sorted(set(enrolled).union(*(model.metadata.speakers for model in used)))
+    if not names:
+        return Gallery({})
+    by_model = [
+        _centres(model, names, {name: own for name, both in enrolled.items() if (own := both[role]) is not None})
+        for role, model in enumerate(used)
+    ]
+    return Gallery({name: Voiceprint(*centres) for name, *centres in zip(names, *by_model, strict=True)})
+
+
+def _centres(model: Model, names: list[str], enrolled: dict[str, Floats]) -> list[Floats]:
+    """A model's own centres come before enrolled ones. Someone it has never heard gets zeros, which match nothing."""
+    known = enrolled | model.centres
+    shape = (max(map(len, known.values()), default=1), model.width)
+    return [np.resize(known[name], shape) if name in known else np.zeros(shape, np.float32) for name in names]
 
 
 def warn_if_empty(gallery: Gallery) -> None:
