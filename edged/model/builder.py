@@ -84,7 +84,7 @@ class GraphBuilder:
         nodes = []
         for node in reversed(self._nodes):
             if needed.intersection(node.output):
-                needed.update(node.input)
+                needed.update(_reads(node))
                 nodes.append(node)
         constants = [constant for constant in self._constants if constant.name in needed]
         graph = helper.make_graph(nodes[::-1], "edged", self._inputs, self._outputs, constants)
@@ -111,6 +111,12 @@ class GraphBuilder:
     def _name(self, kind: str) -> str:
         self._names += 1
         return f"{kind}_{self._names}"
+
+
+def _reads(node: onnx.NodeProto) -> list[str]:
+    """The body of a loop may read tensors from outside it."""
+    inner = [name for attribute in node.attribute for part in attribute.g.node for name in _reads(part)]
+    return [*node.input, *inner]
 
 
 def _declare(name: str, shape: Sequence[int | str]) -> onnx.ValueInfoProto:
