@@ -120,8 +120,12 @@ def speaker_folders(root: Path) -> Iterator[tuple[str, list[Path]]]:
     if not folders:
         raise EdgedError(f"{root} has no folders; put each speaker's recordings in a folder with their name")
     for folder in folders:
-        files = (path for path in _visible(folder.rglob("*"), root) if not path.is_dir())
-        yield folder.name, sorted(path for path in files if path.suffix.lower() not in _STRAY_SUFFIXES)
+        yield folder.name, recordings_in(folder)
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    files = (path for path in _visible(folder.rglob("*"), folder) if not path.is_dir())
+    return sorted(path for path in files if path.suffix.lower() not in _STRAY_SUFFIXES)
 
 
 def _visible(paths: Iterable[Path], root: Path) -> Iterator[Path]:
