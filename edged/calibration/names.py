@@ -61,11 +61,11 @@ def fit_names(
             trials.known
         ]
         fit.stranger_peaks[size] = peaks = np.maximum.reduceat(log_odds, trials.starts)[~trials.known]
-        fit.strangers[size] = _tail(peaks)
+        fit.strangers[size] = fit_tail(peaks)
     return fit
 
 
-def _tail(peaks: np.ndarray) -> Tail:
+def fit_tail(peaks: np.ndarray) -> Tail:
     """Fits an exponential. The very highest count only as high, since they may be one person under two names."""
     start, cap = np.quantile(peaks, [1 - TAIL_SHARE, 1 - _CAPPED_SHARE])
     excess = np.minimum(peaks[peaks >= start], cap) - start
