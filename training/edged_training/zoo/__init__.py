@@ -1,6 +1,12 @@
-"""The kinds of model that can be trained, one to a file."""
+"""The networks. `edged_training.candidates` says how each is trained on someone's corpus."""
 
+from edged_training.options import Preset
 from edged_training.zoo import elman, elman_rbfnn_cnn, gate, rbfnn_cnn
+from edged_training.zoo.features import FEATURES
 
-KINDS = {"elman": elman.KIND, "rbfnn-cnn": rbfnn_cnn.KIND, "elman-rbfnn-cnn": elman_rbfnn_cnn.KIND}
+KINDS = {
+    "elman": FEATURES[Preset.MFCC40_DELTAS].kind(elman.elman),
+    "rbfnn-cnn": FEATURES[Preset.MFCC96].kind(rbfnn_cnn.rbfnn_cnn),
+    "elman-rbfnn-cnn": elman_rbfnn_cnn.KIND,
+}
 GATE = gate.KIND

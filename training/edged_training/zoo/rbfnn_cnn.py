@@ -1,18 +1,17 @@
-"""The RBFNN-CNN of Nassif et al. 2022: Gaussian units on 96 MFCCs, linear output weights, then five convolutions."""
+"""The RBFNN-CNN of Nassif et al. 2022: Gaussian units on the MFCCs, linear output weights, then five convolutions."""
 
 import keras
+from keras import ops
 
-from edged.frontend.settings import PRESETS
 from edged_training.zoo.layers import GaussianUnits, Tensor
-from edged_training.zoo.streaming import Kind, Streaming, embed
+from edged_training.zoo.streaming import Streaming, embed
 
 
-def _network(stream: Streaming) -> Tensor:
-    units = GaussianUnits(256)(stream.feature("mfcc")[..., 1:])  # c0 is only the loudness
+def rbfnn_cnn(stream: Streaming, frames: Tensor) -> Tensor:
+    units = GaussianUnits(256)(frames)
+    # All the units fall together when a frame is far from every centre, which would drown out which are the nearest.
+    units = units / (ops.mean(units, axis=-1, keepdims=True) + 1e-12)
     x = keras.layers.Dense(96, use_bias=False)(keras.layers.BatchNormalization(momentum=0.95)(units))
     for dilation in (1, 2, 3, 1, 1):
-        x = stream.convolve_time(x, 96, dilation)
+        x = x + stream.convolve_time(x, 96, dilation)
     return embed(keras.layers.Dropout(0.2)(stream.running_pool(x, decay=0.6)), 128)
-
-
-KIND = Kind(PRESETS["mfcc96"], _network)

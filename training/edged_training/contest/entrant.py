@@ -1,0 +1,88 @@
+"""One candidate on one fold: trained, exported, replayed on validation, and scored on test."""
+
+import time
+
+import keras
+import msgspec
+import numpy as np
+import onnx
+
+from edged import __version__
+from edged.audio.pcm import from_s16le
+from edged.model.file import Model, Role, with_metadata
+from edged_training.candidates import CANDIDATES
+from edged_training.contest.folder import RunFolder
+from edged_training.contest.progress import ticker
+from edged_training.contest.replay import Classified, classify, deployed, replay, undecided
+from edged_training.data.dataset import Dataset
+from edged_training.files import save
+from edged_training.learners.lesson import Lesson, Point
+
+_REPLAYS, _MIN_REPLAYS = 100, 20  # of originals, and of copies, over all the folds at an effort of 1
+_CENTRES = 3
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    role: Role
+    validation_accuracy: float
+    latency_ms: float
+    test: Classified
+    noisy: Classified | None
+    curve: list[Point]
+    train_s: float
+    model_bytes: int
+
+
+def lesson_of(run: RunFolder, kind: str, fold: int = 0) -> Lesson:
+    data = Dataset(run.work)
+    train, validation = data.rows(data.splits[fold].train), data.rows(data.splits[fold].validation)
+    return Lesson(kind, data, train, validation, run.options, run.encoder, ticker(kind))
+
+
+def tested(data: Dataset, fold: int) -> list[int]:
+    """The test recordings, less those of strangers."""
+    return [number for number in data.splits[fold].test if data.truth[number] >= 0]
+
+
+def learn(lesson: Lesson) -> tuple[Model, list[Point]]:
+    """A model that holds its speakers. It is calibrated only if it was before."""
+    keras.backend.clear_session()
+    keras.utils.set_random_seed(lesson.options.seed)
+    learnt = CANDIDATES[lesson.kind].learn(lesson)
+    model, names = learnt.model, [lesson.data.speakers[speaker] for speaker in lesson.speakers]
+    centres = [np.resize(own, (_CENTRES, model.width)).astype("<f4").tobytes() for own in learnt.centres]
+    calibrated = deployed(model).calibrated
+    metadata = msgspec.structs.replace(
+        model.metadata,
+        kind=lesson.kind,
+        speakers=dict(zip(names, centres, strict=True)),
+        calibration=calibrated and (calibrated.window if model.metadata.role == "window" else calibrated.stream),
+        provenance={"edged": __version__, "seed": lesson.options.seed, "effort": lesson.options.effort},
+    )
+    return with_metadata(onnx.load_from_string(model.graph), metadata), learnt.curve
+
+
+def compete(run: RunFolder, kind: str, fold: int) -> Result:
+    started, lesson = time.monotonic(), lesson_of(run, kind, fold)
+    (model, curve), data = learn(lesson), lesson.data
+    train_s = time.monotonic() - started
+
+    count = max(round(_REPLAYS * max(lesson.options.effort, 0.4) / len(data.splits)), _MIN_REPLAYS)
+    rows = lesson.sample(lesson.validation, count, count)
+    answers, latency_ms = replay(undecided(model), map(data.audio, rows))
+    right = [answer.closest == data.speakers[data.speaker_of[row]] for answer, row in zip(answers, rows, strict=True)]
+    test, noisy = tested(data, fold), data.noisy
+    result = Result(
+        role=model.metadata.role,
+        validation_accuracy=float(np.mean(right)),
+        latency_ms=latency_ms,
+        test=classify(model, data, test, data.audio),
+        noisy=classify(model, data, test, lambda row: from_s16le(noisy.read(row).data)) if noisy else None,
+        curve=curve,
+        train_s=train_s,
+        model_bytes=len(model.graph),
+    )
+    if fold == 0:
+        save(run.uncalibrated(kind), model.graph)
+    save(run.result(kind, fold), msgspec.json.encode(result))
+    return result

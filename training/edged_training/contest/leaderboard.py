@@ -1,0 +1,99 @@
+"""Ranks the kinds that have finished, and chooses the winners on validation data alone."""
+
+import math
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from edged.model.file import Role
+from edged_training.candidates import CANDIDATES, FROM_SCRATCH
+from edged_training.contest.entrant import Result, tested
+from edged_training.contest.folder import RunFolder
+from edged_training.contest.metrics import Metrics, Trials, predictions
+from edged_training.data.dataset import Dataset
+
+ACCURACY_PER_TENFOLD_LATENCY = 0.01
+
+
+class Row(Metrics, frozen=True, kw_only=True):
+    kind: str
+    role: Role
+    from_scratch: bool
+    winner: bool
+    best_of_role: bool
+    validation_accuracy: float
+    latency_ms: float
+    wilcoxon_p: float | None
+    """Against the winner."""
+    noisy: Metrics | None
+    train_s: float
+    model_bytes: int
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    rows: list[Row]
+    """The most accurate on the test recordings first."""
+    trials: Trials
+    results: dict[str, list[Result]]
+
+    @property
+    def winner(self) -> Row:
+        return next(row for row in self.rows if row.winner)
+
+    @property
+    def best(self) -> list[Row]:
+        """Of each role."""
+        return [row for row in self.rows if row.best_of_role]
+
+    def json(self) -> bytes:
+        rows = [{"kind": row.kind} | msgspec.to_builtins(row) for row in self.rows]
+        return msgspec.json.format(msgspec.json.encode(rows)) + b"\n"
+
+
+def finished(run: RunFolder, folds: int) -> dict[str, list[Result]]:
+    paths = {kind: [run.result(kind, fold) for fold in range(folds)] for kind in CANDIDATES}
+    return {
+        kind: [msgspec.json.decode(path.read_bytes(), type=Result) for path in own]
+        for kind, own in paths.items()
+        if all(path.exists() for path in own)
+    }
+
+
+def rank(data: Dataset, results: dict[str, list[Result]]) -> Leaderboard:
+    by_fold = [tested(data, fold) for fold in range(len(data.splits))]
+    numbers = np.concatenate(by_fold)
+    units = np.repeat(range(len(by_fold)), [len(own) for own in by_fold]) if len(by_fold) > 1 else data.truth[numbers]
+    trials = Trials(data.truth[numbers], np.array([data.recordings[number].condition for number in numbers]), units)
+
+    def mean(kind: str, field: str) -> float:
+        return float(np.mean([getattr(result, field) for result in results[kind]]))
+
+    def merit(kind: str) -> float:
+        return mean(kind, "validation_accuracy") - ACCURACY_PER_TENFOLD_LATENCY * math.log10(mean(kind, "latency_ms"))
+
+    by_merit = sorted(results, key=merit)
+    winner, best = by_merit[-1], {results[kind][0].role: kind for kind in by_merit}
+    predicted = {kind: predictions([result.test for result in own]) for kind, own in results.items()}
+    rows = []
+    for kind in reversed(by_merit):
+        own = results[kind]
+        noisy = [result.noisy for result in own if result.noisy]
+        rows.append(
+            Row(
+                **msgspec.structs.asdict(trials.measure([result.test for result in own])),
+                kind=kind,
+                role=own[0].role,
+                from_scratch=kind in FROM_SCRATCH,
+                winner=kind == winner,
+                best_of_role=kind in best.values(),
+                validation_accuracy=mean(kind, "validation_accuracy"),
+                latency_ms=mean(kind, "latency_ms"),
+                wilcoxon_p=None if kind == winner else trials.wilcoxon(predicted[winner], predicted[kind]),
+                noisy=trials.measure(noisy) if noisy else None,
+                train_s=mean(kind, "train_s"),
+                model_bytes=own[0].model_bytes,
+            )
+        )
+    return Leaderboard(sorted(rows, key=lambda row: -row.accuracy), trials, results)

@@ -1,0 +1,117 @@
+"""Calibrates a trained model, so that strangers stay `unknown`.
+
+A model tells the people it was trained on from each other far better than from people it has never heard, so none of
+them can play a stranger to it. The kind is trained again without a third of the speakers, for each third in turn, and
+those left out are strangers to that *twin*. The model itself also hears its speakers played faster and slower.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+
+from edged.arrays import Floats, Indices
+from edged.audio import RATE_HZ
+from edged.calibration.changes import fit_stream_changes, fit_window_changes
+from edged.calibration.logistic import fit_logistic
+from edged.calibration.names import fit_tail
+from edged.calibration.trial_set import TrialSet, Voice, hear_voices
+from edged.calibration.values import Calibration
+from edged.model.file import Model
+from edged.model.models import load_models
+from edged.model.provider import Runners, start_runners
+from edged.settings import DEFAULT_FALSE_NAME_RATE
+from edged.speakers.confidence import Scorer, Terms, name_terms
+from edged.speakers.gallery import Centres
+from edged.speakers.voiceprint import BATCH, whole
+from edged_training.contest.entrant import learn, lesson_of
+from edged_training.contest.folder import RunFolder
+from edged_training.contest.replay import deployed
+from edged_training.learners.lesson import Lesson
+
+_TWINS = 3
+_TURNS, _COPIED_TURNS = 80, 30
+_SPEEDS = (0.82, 1.2)
+_MOMENTS = 3
+
+
+class Trial(NamedTuple):
+    """A turn, at each moment when it could be named."""
+
+    terms: Terms
+    speaker: int
+    """Their place in the gallery, or -1 for a stranger."""
+    gallery_size: int
+
+
+def twin_count(speakers: int) -> int:
+    """A twin needs two speakers to tell apart."""
+    return _TWINS if speakers >= _TWINS else 0
+
+
+def twin_trials(run: RunFolder, kind: str, twin: int) -> list[Trial]:
+    whole_lesson = lesson_of(run, kind)
+    left_out = np.random.default_rng(run.options.seed).permutation(whole_lesson.speakers)[twin::_TWINS]
+    lesson = whole_lesson.without(left_out)
+    strangers = np.setdiff1d(np.union1d(whole_lesson.train, whole_lesson.validation), [*lesson.train, *lesson.validation])
+    rows = np.concatenate([lesson.sample(own, _TURNS, _COPIED_TURNS) for own in (lesson.validation, strangers)])
+    model = learn(lesson)[0]
+    runners = start_runners(deployed(model), BATCH)
+    labels = np.where(np.isin(rows, strangers), -1, lesson.labels(rows))
+    return _trials(_hear(runners, model, labels, [lesson.data.audio(row) for row in rows]))
+
+
+def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibration:
+    rng, runners = np.random.default_rng(lesson.options.seed), start_runners(deployed(model), BATCH)
+    rows = lesson.sample(lesson.validation, _TURNS, _COPIED_TURNS)
+    turns = [lesson.data.audio(row) for row in rows]
+    if not lesson.data.is_copy[rows].any():  # a speaker must have two turns, to show what is not a change
+        rows, turns = rows.repeat(2), [half for turn in turns for half in (turn[: -len(turn) // 3], turn[len(turn) // 3 :])]
+    known = _hear(runners, model, lesson.labels(rows), turns)
+    originals = [lesson.data.audio(row) for row in lesson.sample(lesson.train, _TURNS, 0)]
+    others = [soxr.resample(audio, RATE_HZ * _SPEEDS[index % 2], RATE_HZ) for index, audio in enumerate(originals)]
+    simulated = _trials(_hear(runners, model, np.full(len(others), -1), others))
+
+    weights = _name_weights(rng, [*of_twins, *_trials(known), *simulated])
+    if runners.window:
+        changes = fit_window_changes(rng, known)
+    else:
+        changes = fit_stream_changes(rng, runners, known, lambda audio: audio)
+    options = []
+    for strangers in ([trial for trial in of_twins if trial.speaker < 0], simulated):
+        if strangers:
+            tail = fit_tail(np.array([trial.terms.log_odds(weights).max() for trial in strangers]))
+            options.append(
+                Calibration(
+                    name_weights=tuple(weights.tolist()),
+                    strangers={min(trial.gallery_size for trial in strangers): tail},
+                    change_weights=changes.weights,
+                    suspect_score=changes.suspect_score,
+                )
+            )
+    return max(options, key=lambda option: option.name_log_odds(len(lesson.speakers), DEFAULT_FALSE_NAME_RATE))
+
+
+def _hear(runners: Runners, model: Model, labels: Indices, turns: Sequence[Floats]) -> TrialSet:
+    """With the model's own centres, and each turn's label as its speaker."""
+    voice = Voice("", [whole(turns[0])], [(str(label), audio) for label, audio in zip(labels, turns, strict=True)])
+    by_stream, by_window = hear_voices(runners, [voice], lambda audio: audio)
+    heard = [dataclasses.replace(turn, speaker=int(turn.label)) for turn in (by_window or by_stream).turns]
+    return TrialSet(Centres(list(model.centres.values())), np.zeros(len(model.centres)), heard)
+
+
+def _trials(heard: TrialSet) -> list[Trial]:
+    score, size = Scorer(heard.centres, ()), len(heard.collections)
+    return [Trial(name_terms(score(turn.embeddings, turn.steps)), turn.speaker, size) for turn in heard.turns]
+
+
+def _name_weights(rng: np.random.Generator, trials: Sequence[Trial]) -> np.ndarray:
+    """From the bundled model's weights, since a small corpus cannot settle them all."""
+    values, right = [], []
+    for terms, speaker, _ in trials:
+        moments = rng.integers(len(terms.closest), size=_MOMENTS)
+        values.append(terms.values[moments])
+        right.append(terms.closest[moments] == speaker)
+    return fit_logistic(np.concatenate(values), np.concatenate(right), load_models().calibrations.stream.name_weights)

@@ -1,0 +1,1 @@
+"""From someone's recordings to what the learners read: listed, decoded, split, augmented and cached."""

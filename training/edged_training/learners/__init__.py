@@ -1,0 +1,1 @@
+"""The ways to get from a lesson to a model that names its speakers."""
