@@ -23,11 +23,24 @@ summary { cursor: pointer; color: #0b6e99 }
 """
 
 
+def head(title: str) -> str:
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>"
+    )
+
+
+def image(figure: Figure, description: str) -> str:
+    with io.BytesIO() as svg, mpl.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(svg, format="svg")
+        encoded = base64.b64encode(svg.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/svg+xml;base64,{encoded}">'
+
+
 def render(results: Results) -> str:
     about = ", ".join(f"{name} {value}" for name, value in results.machine.items())
     parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        f"<title>{results.title}</title><style>{_STYLE}</style><h1>{results.title}</h1><p>{results.method}</p>",
+        f"{head(results.title)}<p>{results.method}</p>",
         f'<p class="note">{html.escape(" with ".join(results.models))}. {html.escape(about)}.</p>',
     ]
     for corpus, rows in itertools.groupby(results.rows, lambda row: row.corpus):
@@ -45,7 +58,7 @@ def _sections(rows: list[Row], metrics: dict[str, Metric]) -> Iterator[str]:
         if len(levels) == 1:
             yield _table(own, shown)
         else:
-            yield f'<img alt="Plot by {group}" src="data:image/svg+xml;base64,{_plot(own, levels, shown)}">'
+            yield image(_plot(own, levels, shown), f"Plot by {group}")
             yield f"<details><summary>Figures</summary>{_table(own, shown)}</details>"
 
 
@@ -64,7 +77,7 @@ def _cell(metric: Metric, figure: Estimate) -> str:
     return f"{metric.show(figure.value)} <small>({metric.show(figure.low)} to {metric.show(figure.high)})</small>"
 
 
-def _plot(rows: Sequence[Row], levels: list[str], metrics: dict[str, Metric]) -> str:
+def _plot(rows: Sequence[Row], levels: list[str], metrics: dict[str, Metric]) -> Figure:
     systems = list(dict.fromkeys(row.system for row in rows))
     figure = Figure(figsize=(12, 3.1), layout="constrained")
     for axes, (name, metric) in zip(figure.subplots(1, len(metrics)), metrics.items(), strict=True):
@@ -82,6 +95,4 @@ def _plot(rows: Sequence[Row], levels: list[str], metrics: dict[str, Metric]) ->
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", alpha=0.3)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
-    with io.BytesIO() as svg, mpl.rc_context({"svg.fonttype": "none"}):
-        figure.savefig(svg, format="svg")
-        return base64.b64encode(svg.getvalue()).decode()
+    return figure
