@@ -26,7 +26,7 @@ def export(
     pcm = graph.input("pcm", [STEP_SAMPLES])
     features = add_front_end(graph, pcm, front_end, STEP_SAMPLES // front_end.hop_samples)
     inputs = {name: features.get(name) or graph.state(x.shape[1:]) for name, x in network.input.items()}
-    outputs = graph.include(_to_onnx(network), inputs)
+    outputs = graph.include(to_onnx(network), inputs)
     for name in inputs.keys() - features.keys():
         graph.carry(inputs[name], outputs[f"next_{name}"])
     graph.output("output", graph.op("Flatten", outputs["output"]), [network.output["output"].shape[-1]])
@@ -44,7 +44,7 @@ def calibrated(model: Model, calibration: Calibration) -> Model:
     return with_metadata(onnx.load_from_string(model.graph), metadata)
 
 
-def _to_onnx(network: keras.Model) -> onnx.ModelProto:
+def to_onnx(network: keras.Model) -> onnx.ModelProto:
     signature = [tf.TensorSpec(x.shape, tf.float32, name) for name, x in network.input.items()]
     step = tf.function(lambda *tensors: network(dict(zip(network.input, tensors, strict=True)), training=False))
     model: onnx.ModelProto = tf2onnx.convert.from_function(step, signature, opset=OPSET)[0]
