@@ -38,3 +38,4 @@ for command in (
 app.add_typer(speakers.app, name="speakers")
 app.add_typer(models.app, name="models")
 app.add_typer(importlib.import_module("edged_bench.cli").app, name="bench")  # by name, as the benches build on edged
+app.add_typer(importlib.import_module("edged_training.cli").app)  # `train` and `export`

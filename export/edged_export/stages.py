@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 from edged.arrays import Floats, Indices
 from edged.model.builder import GraphBuilder
 from edged.speakers.gallery import unit
-from edged_export.convert import _to_onnx
+from edged_export.convert import to_onnx
 from edged_export.window import Stage, second_output
 
 _MARGIN_SHARPNESS = 2.0
@@ -25,7 +25,7 @@ def keras_stage(network: keras.Model) -> Stage:
     """The network takes one named input, and returns `output`."""
     (name,) = network.input
     return Stage(
-        lambda graph, x: graph.include(_to_onnx(network), {name: x})["output"],
+        lambda graph, x: graph.include(to_onnx(network), {name: x})["output"],
         lambda x: network.predict_on_batch({name: x})["output"],
     )
 

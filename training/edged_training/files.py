@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ def write_atomically(path: Path) -> Iterator[IO[bytes]]:
     """Only its owner can read the file."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             yield file
         Path(name).replace(path)
     finally:

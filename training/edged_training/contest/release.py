@@ -67,7 +67,9 @@ def _finish(run: RunFolder, kind: str, of_twins: list[Trial]) -> Live:
     data, rng = lesson.data, np.random.default_rng(run.options.seed)
 
     def audio(number: int) -> Floats:
-        return np.concatenate([data.audio(row) for row in range(data.recordings[number].first, data.recordings[number].end)])
+        return np.concatenate(
+            [data.audio(row) for row in range(data.recordings[number].first, data.recordings[number].end)]
+        )
 
     def answers(numbers: list[int]) -> list[tuple[Answer, str]]:
         numbers = rng.permutation(numbers)[:_MAX_REPLAYS].tolist()

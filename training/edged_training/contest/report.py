@@ -82,7 +82,17 @@ def _verdict(board: Leaderboard) -> list[str]:
 
 
 def _ranking(rows: Sequence[Row]) -> str:
-    heads = ["Role", "Test accuracy", "Precision", "Recall", "F1", "Wilcoxon p", "Validation", "ms a step", "Training, s"]
+    heads = [
+        "Role",
+        "Test accuracy",
+        "Precision",
+        "Recall",
+        "F1",
+        "Wilcoxon p",
+        "Validation",
+        "ms a step",
+        "Training, s",
+    ]
     cells = [
         [
             row.role,
@@ -101,7 +111,9 @@ def _ranking(rows: Sequence[Row]) -> str:
 def _conditions(rows: Sequence[Row], options: Options) -> str:
     heads = [*rows[0].accuracy_by_condition, *([f"All, in noise at {options.test_snr:g} dB"] if rows[0].noisy else [])]
     shares = [[*row.accuracy_by_condition.values(), *([row.noisy.accuracy] if row.noisy else [])] for row in rows]
-    return _table(rows, ["Role", *heads], [[r.role, *(f"{s:.1%}" for s in own)] for r, own in zip(rows, shares, strict=True)])
+    return _table(
+        rows, ["Role", *heads], [[r.role, *(f"{s:.1%}" for s in own)] for r, own in zip(rows, shares, strict=True)]
+    )
 
 
 def _errors(rows: Sequence[Row]) -> str:

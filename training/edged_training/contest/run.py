@@ -68,7 +68,9 @@ def export(run: RunFolder, kind: str | None, out: Path | None) -> None:
     with run.held():
         data = Dataset(run.work) if run.leaderboard.exists() else None
         if not data:
-            raise EdgedError(f"the run in {run.path} has not finished; give the same `edged train` command to resume it")
+            raise EdgedError(
+                f"the run in {run.path} has not finished; give the same `edged train` command to resume it"
+            )
         results = finished(run, len(data.splits))
         if kind is None:
             _export_best(run, rank(data, results))

@@ -55,7 +55,9 @@ def twin_trials(run: RunFolder, kind: str, twin: int) -> list[Trial]:
     whole_lesson = lesson_of(run, kind)
     left_out = np.random.default_rng(run.options.seed).permutation(whole_lesson.speakers)[twin::_TWINS]
     lesson = whole_lesson.without(left_out)
-    strangers = np.setdiff1d(np.union1d(whole_lesson.train, whole_lesson.validation), [*lesson.train, *lesson.validation])
+    strangers = np.setdiff1d(
+        np.union1d(whole_lesson.train, whole_lesson.validation), [*lesson.train, *lesson.validation]
+    )
     rows = np.concatenate([lesson.sample(own, _TURNS, _COPIED_TURNS) for own in (lesson.validation, strangers)])
     model = learn(lesson)[0]
     runners = start_runners(deployed(model), BATCH)
@@ -68,7 +70,10 @@ def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibr
     rows = lesson.sample(lesson.validation, _TURNS, _COPIED_TURNS)
     turns = [lesson.data.audio(row) for row in rows]
     if not lesson.data.is_copy[rows].any():  # a speaker must have two turns, to show what is not a change
-        rows, turns = rows.repeat(2), [half for turn in turns for half in (turn[: -len(turn) // 3], turn[len(turn) // 3 :])]
+        rows, turns = (
+            rows.repeat(2),
+            [half for turn in turns for half in (turn[: -len(turn) // 3], turn[len(turn) // 3 :])],
+        )
     known = _hear(runners, model, lesson.labels(rows), turns)
     originals = [lesson.data.audio(row) for row in lesson.sample(lesson.train, _TURNS, 0)]
     others = [soxr.resample(audio, RATE_HZ * _SPEEDS[index % 2], RATE_HZ) for index, audio in enumerate(originals)]

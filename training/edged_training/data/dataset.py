@@ -66,7 +66,9 @@ def prepare(folder: Path, corpus: Sequence[Entry], test: Sequence[Entry], option
 
 def _stored(audio: Floats) -> np.ndarray:
     """Whole steps, and enough of them to be named."""
-    return np.frombuffer(to_peak_s16le(np.resize(audio, max(len(audio) // STEP_SAMPLES, NAME_STEPS) * STEP_SAMPLES)), "<i2")
+    return np.frombuffer(
+        to_peak_s16le(np.resize(audio, max(len(audio) // STEP_SAMPLES, NAME_STEPS) * STEP_SAMPLES)), "<i2"
+    )
 
 
 def _segments(recordings: Sequence[Recording], chosen: Iterable[int]) -> Indices:

@@ -61,7 +61,9 @@ def split(recordings: Sequence[Recording], options: Options) -> list[Split]:
     return splits
 
 
-def _by_stress(own: dict[int, Recording], neutral: Sequence[str], apart: bool) -> tuple[dict[int, Recording], list[int]]:
+def _by_stress(
+    own: dict[int, Recording], neutral: Sequence[str], apart: bool
+) -> tuple[dict[int, Recording], list[int]]:
     calm = {index: recording for index, recording in own.items() if recording.condition in neutral}
     if not calm or (len(calm) == len(own) and not apart):
         found = ", ".join(sorted({recording.condition for recording in own.values()}))

@@ -33,7 +33,7 @@ def read_sounds(rng: np.random.Generator, folder: str | None) -> list[Floats]:
 
 def in_noise(rng: np.random.Generator, audio: Floats, noises: Sequence[Floats], snr_db: float) -> Floats:
     """With a random stretch of one of the noises."""
-    noise = noises[rng.integers(len(noises))]
+    noise = noises[int(rng.integers(len(noises)))]
     while not (stretch := np.resize(np.roll(noise, rng.integers(len(noise))), len(audio))).any():
         pass  # a recording of a bark or a sneeze is mostly digital silence
     return with_noise(audio, stretch, snr_db)

@@ -29,8 +29,15 @@ def _chances(lesson: Lesson, rows: Indices, weights: np.ndarray) -> np.ndarray:
 
 def crops(lesson: Lesson, rows: Indices, front_end: FrontEnd, features: list[str], steps: int) -> Draw:
     """Random stretches of frames, [batch, frames, width] for each feature."""
-    tapes, count = lesson.data.frames(front_end, features, lesson.progress), steps * STEP_SAMPLES // front_end.hop_samples
-    chances, labels, lengths = _chances(lesson, rows, lesson.data.steps[rows]), lesson.labels(rows), tapes[features[0]].lengths
+    tapes, count = (
+        lesson.data.frames(front_end, features, lesson.progress),
+        steps * STEP_SAMPLES // front_end.hop_samples,
+    )
+    chances, labels, lengths = (
+        _chances(lesson, rows, lesson.data.steps[rows]),
+        lesson.labels(rows),
+        tapes[features[0]].lengths,
+    )
 
     def draw(rng: np.random.Generator, batch: int) -> Batch:
         picks = np.searchsorted(chances[:-1], rng.random(batch))

@@ -29,7 +29,7 @@ class Lesson:
 
     @property
     def speakers(self) -> Indices:
-        return np.unique(self.data.speaker_of[self.train])
+        return np.flatnonzero(np.bincount(self.data.speaker_of[self.train]))
 
     def labels(self, rows: Indices) -> Indices:
         """Places in `speakers`."""

@@ -88,13 +88,17 @@ def _pieces(lesson: Lesson, copies: bool) -> Indices:
 
 def _by_encoder(lesson: Lesson, rows: Indices) -> Floats:
     session = lesson.encoder().session
-    return unit(lesson.data.computed("encoder", rows, lambda pcm: session.run(None, {"pcm": pcm[None]})[0][0], lesson.progress))
+    return unit(
+        lesson.data.computed("encoder", rows, lambda pcm: session.run(None, {"pcm": pcm[None]})[0][0], lesson.progress)
+    )
 
 
 def _by_stream(lesson: Lesson, stream: Model, rows: Indices) -> Floats:
     runners = start_runners(dataclasses.replace(load_models(), stream=stream), BATCH)
     batches = np.split(rows, range(4 * BATCH, len(rows), 4 * BATCH))
-    return np.concatenate([embed_pieces(runners, [lesson.data.audio(row) for row in batch]).stream for batch in batches])
+    return np.concatenate(
+        [embed_pieces(runners, [lesson.data.audio(row) for row in batch]).stream for batch in batches]
+    )
 
 
 def _placed(lesson: Lesson, rows: Indices, embeddings: Floats) -> list[Floats]:
