@@ -1,6 +1,6 @@
 """Keras networks and scikit-learn classifiers as stages of a window model.
 
-A classifier gives each speaker a score from 0 to 1. Its graph has only plain operators, so it also runs on CUDA.
+A classifier gives each speaker a score from 0 to 1. Its graph has only plain operators, and none of ONNX-ML's.
 """
 
 import keras
@@ -68,10 +68,18 @@ def rbf_scores(centres: Floats, beta: float, output: Ridge) -> Stage:
     return Stage(add, lambda x: output.predict(rbf_kernel(x, centres, gamma=beta)))
 
 
-def beside_input(scores: Stage, input_weight: float) -> Stage:
-    """The scores, then the input's direction, by which people whom the classifier never heard can still be enrolled."""
+def decision(scores: Stage) -> Stage:
+    """1 for the highest score, and 0 for the rest."""
 
-    def add(graph: GraphBuilder, x: str) -> str:
-        return graph.op("Concat", scores.add(graph, x), graph.op("Mul", UNIT.add(graph, x), input_weight), axis=1)
+    def apply(x: Floats) -> Floats:
+        found = scores.apply(x)
+        return np.asarray(found.argmax(axis=1)[:, None] == np.arange(found.shape[1]), np.float32)
 
-    return Stage(add, lambda x: np.concatenate([scores.apply(x), input_weight * unit(x)], axis=1, dtype=np.float32))
+    return Stage(lambda graph, x: graph.op("Hardmax", scores.add(graph, x)), apply)
+
+
+def side_by_side(*stages: Stage) -> Stage:
+    return Stage(
+        lambda graph, x: graph.op("Concat", *(stage.add(graph, x) for stage in stages), axis=1),
+        lambda x: np.concatenate([stage.apply(x) for stage in stages], axis=1, dtype=np.float32),
+    )

@@ -1,5 +1,6 @@
 """Window models: a source of features, then stages that each exist in ONNX and in the library that fitted them."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -26,21 +27,20 @@ class Stage(NamedTuple):
     """The same by Keras, scikit-learn or NumPy, which the export must agree with."""
 
 
+def in_turn(*stages: Stage) -> Stage:
+    return Stage(
+        lambda graph, x: functools.reduce(lambda tensor, stage: stage.add(graph, tensor), stages, x),
+        lambda x: functools.reduce(lambda values, stage: stage.apply(values), stages, x),
+    )
+
+
 def export_window(stages: Sequence[Stage], front_end: FrontEnd, kind: str) -> Model:
     """The first stage takes pcm [batch, samples], and the last gives [batch, width]."""
-
-    def reference(values: Floats) -> Floats:
-        for stage in stages:
-            values = stage.apply(values)
-        return values
-
+    add, reference = in_turn(*stages)
     pcm = to_peak_s16le(probe_signal(1, 7).ravel())
     golden = Golden(pcm, reference(from_s16le(pcm)[None]).tolist())
     graph = GraphBuilder()
-    tensor = graph.input("pcm", ["samples"])
-    for stage in stages:
-        tensor = stage.add(graph, tensor)
-    graph.output("output", tensor, [len(golden.outputs[0])])
+    graph.output("output", add(graph, graph.input("pcm", ["samples"])), [len(golden.outputs[0])])
     model = with_metadata(graph.model(), Metadata(role="window", kind=kind, front_end=front_end, golden=golden))
     probe = probe_signal(3, 13).reshape(3, -1)
     if not (error := relative_error(model.session.run(None, {"pcm": probe})[0], reference(probe))) <= TOLERANCE:

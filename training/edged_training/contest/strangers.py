@@ -2,7 +2,8 @@
 
 A model tells the people it was trained on from each other far better than from people it has never heard, so none of
 them can play a stranger to it. The kind is trained again without a third of the speakers, for each third in turn, and
-those left out are strangers to that *twin*. The model itself also hears its speakers played faster and slower.
+those left out are strangers to that *twin*. Few speakers make few strangers, so the model itself then also hears
+them played faster and slower, and the stricter of the two thresholds is kept.
 """
 
 import dataclasses
@@ -20,10 +21,9 @@ from edged.calibration.names import fit_tail
 from edged.calibration.trial_set import TrialSet, Voice, hear_voices
 from edged.calibration.values import Calibration
 from edged.model.file import Model
-from edged.model.models import load_models
 from edged.model.provider import Runners, start_runners
 from edged.settings import DEFAULT_FALSE_NAME_RATE
-from edged.speakers.confidence import Scorer, Terms, name_terms
+from edged.speakers.confidence import TERMS, Scorer, Terms, name_terms
 from edged.speakers.gallery import Centres
 from edged.speakers.voiceprint import BATCH, whole
 from edged_training.contest.entrant import learn, lesson_of
@@ -33,8 +33,11 @@ from edged_training.learners.lesson import Lesson
 
 _TWINS = 3
 _TURNS, _COPIED_TURNS = 80, 30
-_SPEEDS = (0.82, 1.2)
-_MOMENTS = 3
+_SPEEDS = (0.85, 0.92, 1.09, 1.18)
+_ENOUGH_SPEAKERS = 6
+_EXAMPLES = 2_000
+# The other terms depend on the other speakers, who are not the same for a twin.
+_OWN_TERMS = np.isin(TERMS, ("constant", "similarity", "shortness", "both"))
 
 
 class Trial(NamedTuple):
@@ -75,9 +78,7 @@ def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibr
             [half for turn in turns for half in (turn[: -len(turn) // 3], turn[len(turn) // 3 :])],
         )
     known = _hear(runners, model, lesson.labels(rows), turns)
-    originals = [lesson.data.audio(row) for row in lesson.sample(lesson.train, _TURNS, 0)]
-    others = [soxr.resample(audio, RATE_HZ * _SPEEDS[index % 2], RATE_HZ) for index, audio in enumerate(originals)]
-    simulated = _trials(_hear(runners, model, np.full(len(others), -1), others))
+    simulated = _simulated_strangers(lesson, runners, model) if len(lesson.speakers) < _ENOUGH_SPEAKERS else []
 
     weights = _name_weights(rng, [*of_twins, *_trials(known), *simulated])
     if runners.window:
@@ -99,6 +100,12 @@ def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibr
     return max(options, key=lambda option: option.name_log_odds(len(lesson.speakers), DEFAULT_FALSE_NAME_RATE))
 
 
+def _simulated_strangers(lesson: Lesson, runners: Runners, model: Model) -> list[Trial]:
+    originals = [lesson.data.audio(row) for row in lesson.sample(lesson.train, _TURNS // 2, _COPIED_TURNS // 2)]
+    others = [soxr.resample(audio, RATE_HZ * speed, RATE_HZ) for audio in originals for speed in _SPEEDS]
+    return _trials(_hear(runners, model, np.full(len(others), -1), others))
+
+
 def _hear(runners: Runners, model: Model, labels: Indices, turns: Sequence[Floats]) -> TrialSet:
     """With the model's own centres, and each turn's label as its speaker."""
     voice = Voice("", [whole(turns[0])], [(str(label), audio) for label, audio in zip(labels, turns, strict=True)])
@@ -113,10 +120,12 @@ def _trials(heard: TrialSet) -> list[Trial]:
 
 
 def _name_weights(rng: np.random.Generator, trials: Sequence[Trial]) -> np.ndarray:
-    """From the bundled model's weights, since a small corpus cannot settle them all."""
+    """From random moments, as many of strangers' turns as of the speakers'."""
     values, right = [], []
-    for terms, speaker, _ in trials:
-        moments = rng.integers(len(terms.closest), size=_MOMENTS)
-        values.append(terms.values[moments])
-        right.append(terms.closest[moments] == speaker)
-    return fit_logistic(np.concatenate(values), np.concatenate(right), load_models().calibrations.stream.name_weights)
+    for pool in ([trial for trial in trials if (trial.speaker < 0) == strange] for strange in (False, True)):
+        for index in rng.integers(len(pool), size=_EXAMPLES).tolist():
+            terms, speaker, _ = pool[index]
+            moment = rng.integers(len(terms.closest))
+            values.append(terms.values[moment] * _OWN_TERMS)
+            right.append(terms.closest[moment] == speaker)
+    return fit_logistic(np.array(values), np.array(right))

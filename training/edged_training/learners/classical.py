@@ -14,6 +14,7 @@ from sklearn.svm import LinearSVC
 
 from edged.arrays import Floats, Indices
 from edged.model.file import Role
+from edged.speakers.gallery import unit
 from edged_export import stages, window
 from edged_export.window import Stage
 from edged_training.learners.examples import statistics
@@ -26,7 +27,7 @@ Classify = Callable[[Floats, Indices], Stage]
 _NEIGHBOURS = 25
 _CENTRES_PER_SPEAKER, _MAX_CENTRES = 12, 2_000
 _BETA = 1.0
-_INPUT_WEIGHT = 0.5
+_LIKENESS_WEIGHT = 0.7  # its square is under a half, so that no likeness can outweigh the decision
 
 
 def svm(vectors: Floats, labels: Indices) -> Stage:
@@ -50,6 +51,10 @@ def rbf(vectors: Floats, labels: Indices) -> Stage:
 
 @dataclass(frozen=True)
 class Classical:
+    """The classifier decides who is closest. It cannot tell a stranger, so the output also holds a direction in which
+    a speaker's own speech varies little, whose likeness to theirs gives the confidence.
+    """
+
     classify: Classify
     preset: Preset = Preset.MFCC96
     role: ClassVar[Role] = "window"
@@ -57,10 +62,18 @@ class Classical:
     def learn(self, lesson: Lesson) -> Learnt:
         features = lesson.features(self.preset)
         vectors, rows = statistics(lesson, lesson.train, features)
-        scaler = StandardScaler().fit(vectors)
-        scores = self.classify(scaler.transform(vectors), lesson.labels(rows))
+        scaler, labels = StandardScaler().fit(vectors), lesson.labels(rows)
+        vectors = scaler.transform(vectors)
+        means = np.stack([vectors[labels == label].mean(axis=0) for label in range(len(lesson.speakers))])
+        scaled = window.product(np.float32(_LIKENESS_WEIGHT) * np.eye(vectors.shape[1], dtype=np.float32))
+        likeness = window.in_turn(window.product(_whitening(vectors - means[labels])), stages.UNIT, scaled)
+        head = stages.side_by_side(stages.decision(self.classify(vectors, labels)), likeness)
         pooled = [window.frames(features.front_end, features.name), window.product(features.view), window.STATISTICS]
-        head = [stages.standardised(scaler), stages.beside_input(scores, _INPUT_WEIGHT)]
-        model = window.export_window(pooled + head, features.front_end, lesson.kind)
-        # A centre along each speaker's own score, so that the speaker layer decides as the classifier does.
-        return Learnt(model, list(np.eye(len(lesson.speakers), model.width, dtype=np.float32)[:, None]))
+        model = window.export_window([*pooled, stages.standardised(scaler), head], features.front_end, lesson.kind)
+        return Learnt(model, list(unit(np.hstack([np.eye(len(means)), likeness.apply(means)]))[:, None]))
+
+
+def _whitening(deviations: Floats) -> Floats:
+    """Damps the directions in which these vary most. It is shrunk towards the identity, for small corpora."""
+    variances, axes = np.linalg.eigh(np.cov(deviations.T))
+    return np.asarray(axes / np.sqrt(variances + variances.mean() + 1e-6), np.float32)

@@ -8,13 +8,14 @@ import numpy as np
 from keras import ops
 
 from edged.arrays import Floats
-from edged.speakers.gallery import unit
 from edged_training.learners.examples import Draw
 from edged_training.learners.lesson import Lesson, Point
 from edged_training.zoo.layers import Tensor
 from edged_training.zoo.streaming import fresh_state
 
-_SCALE, _MARGIN = 12.0, 0.15
+_MARGIN = 0.3
+# The softmax is kept soft, so that it goes on drawing each speaker's speech together after it has told them apart.
+_SCALE_PER_LOG_SPEAKER, _MIN_SCALE = 2.2, 4.0
 _CHECKS, _PATIENCE = 10, 4
 _VALIDATION_EXAMPLES = 256
 _MIN_UPDATES = 10
@@ -48,10 +49,6 @@ class Classifier(keras.Model):
         output = self.network(features | fresh_state(self.network, self.batch), training=training)["output"]
         embeddings = ops.sum(output, axis=1) if len(output.shape) == 3 else output
         return ops.matmul(ops.normalize(embeddings), ops.transpose(ops.normalize(self.units)))
-
-    def centres(self) -> list[Floats]:
-        """With the units' weights as centres, the speaker layer decides as the softmax does."""
-        return list(unit(ops.convert_to_numpy(self.units))[:, None])
 
 
 def descend(
@@ -89,9 +86,10 @@ def descend(
 
 
 def _margin_loss(labels: Tensor, cosines: Tensor) -> Tensor:
-    """The right speaker must win by a margin, which draws a speaker's speech together and leaves room for strangers."""
+    """The right speaker must win by a margin."""
     truth = ops.one_hot(ops.cast(labels, "int32"), cosines.shape[-1])
-    return ops.categorical_crossentropy(truth, _SCALE * (cosines - _MARGIN * truth), from_logits=True)
+    scale = max(_SCALE_PER_LOG_SPEAKER * math.log(cosines.shape[-1]), _MIN_SCALE)
+    return ops.categorical_crossentropy(truth, scale * (cosines - _MARGIN * truth), from_logits=True)
 
 
 def _optimiser(schedule: Schedule, updates: int) -> keras.Optimizer:

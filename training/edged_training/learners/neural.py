@@ -1,5 +1,6 @@
 """Keras networks trained from scratch."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
@@ -14,6 +15,7 @@ from edged.model.file import Model, Role
 from edged_export import window
 from edged_export.convert import export
 from edged_export.stages import keras_stage
+from edged_training.learners.centres import with_centres
 from edged_training.learners.descent import Classifier, Schedule, descend
 from edged_training.learners.examples import Draw, crops, from_table, statistics
 from edged_training.learners.lesson import Learnt, Lesson, Point
@@ -42,7 +44,7 @@ class Streamed:
         _fit_gaussian_units(network, train, np.random.default_rng(lesson.options.seed))
         classifier = Classifier(network, len(lesson.speakers), self.schedule.batch)
         curve = descend(classifier, self.schedule, lesson, train, validation, epoch(lesson, self.steps))
-        return Learnt(export_stream(kind, network, lesson.kind), classifier.centres(), curve)
+        return with_centres(lesson, export_stream(kind, network, lesson.kind), curve)
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Patched:
         curve = descend(classifier, self.schedule, lesson, train, validation, epoch(lesson, self.steps))
         patches = window.over_patches(keras_stage(network), *shape, output.shape[-1])
         stages = [window.frames(features.front_end, features.name), patches]
-        return Learnt(window.export_window(stages, features.front_end, lesson.kind), classifier.centres(), curve)
+        return with_centres(lesson, window.export_window(stages, features.front_end, lesson.kind), curve)
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class Pooled:
             layer.trainable = False
         frames = window.frames(features.front_end, features.name)
         stages = [frames, window.product(features.view), window.STATISTICS, keras_stage(network)]
-        return Learnt(window.export_window(stages, features.front_end, lesson.kind), classifier.centres(), curve)
+        return with_centres(lesson, window.export_window(stages, features.front_end, lesson.kind), curve)
 
 
 def epoch(lesson: Lesson, crop_steps: int) -> int:
@@ -126,4 +128,6 @@ def _fit_gaussian_units(network: keras.Model, draw: Draw, rng: np.random.Generat
         if isinstance(layer, GaussianUnits):
             inputs = draw(rng, _CENTRE_CROPS)[0] | fresh_state(network, _CENTRE_CROPS)
             vectors = keras.Model(network.input, layer.input).predict_on_batch(inputs)
-            layer.fit(vectors.reshape(-1, vectors.shape[-1]), rng)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "One of the clusters is empty")  # it keeps its first centre
+                layer.fit(vectors.reshape(-1, vectors.shape[-1]), rng)
