@@ -40,7 +40,7 @@ class Classifier(keras.Model):
         super().__init__()
         self.network, self.batch = network, batch
         shape = (speakers, network.output["output"].shape[-1])
-        self.units = self.add_weight(shape, keras.initializers.RandomNormal(stddev=0.1), trainable=fixed is None)
+        self.units = self.add_weight(shape, keras.initializers.RandomNormal(stddev=0.1), trainable=fixed is None, name="units")
         if fixed is not None:
             self.units.assign(fixed)
         self.built = True
@@ -99,4 +99,4 @@ def _optimiser(schedule: Schedule, updates: int) -> keras.Optimizer:
     rate = keras.optimizers.schedules.CosineDecay(
         schedule.rate / 10, updates - warm_up, alpha=0.02, warmup_target=schedule.rate, warmup_steps=warm_up
     )
-    return keras.optimizers.Adam(rate, beta_2=0.99)
+    return keras.optimizers.Muon(rate, weight_decay=0.05, adam_weight_decay=None, exclude_layers=["units", "centres"])
