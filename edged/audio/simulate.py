@@ -39,6 +39,18 @@ def stressed(audio: Floats, pitch: float, tilt_db: float) -> Floats:
     return _overlap_add(spectra * gain, len(fast), rms(audio))
 
 
+def stretched(audio: Floats, samples: int) -> Floats:
+    """The same pitch at another pace. Each frame is taken from where it best continues the one before (WSOLA)."""
+    hop, reach = _HOP_SAMPLES, _HOP_SAMPLES // 2
+    padded = np.pad(audio, (hop + reach, 4 * _FRAME_SAMPLES))
+    starts = [reach]
+    for earliest in (np.arange(hop, samples + hop, hop) * (len(audio) / samples)).astype(int).tolist():
+        follows = padded[starts[-1] + hop : starts[-1] + 2 * hop]
+        starts.append(earliest + int(np.correlate(padded[earliest : earliest + 2 * reach + hop], follows).argmax()))
+    frames = sliding_window_view(padded, _FRAME_SAMPLES)[starts] * _WINDOW**2
+    return np.asarray((frames[:-1, hop:] + frames[1:, :hop]).reshape(-1)[:samples], np.float32)
+
+
 def whispered(rng: np.random.Generator, audio: Floats) -> Floats:
     """Noise in place of the voice, under the same formants, with little bass."""
     centres = np.arange(0, len(audio) + _HOP_SAMPLES, _HOP_SAMPLES)

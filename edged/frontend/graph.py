@@ -68,8 +68,7 @@ def add_kaldi_filter_banks(graph: GraphBuilder, pcm: str, settings: FrontEnd) ->
 
 def _log_energies(graph: GraphBuilder, frames: str, basis: str, bank: np.ndarray, settings: FrontEnd) -> str:
     spectrum = graph.op("MatMul", frames, basis)
-    real, imaginary = graph.split(graph.op("Mul", spectrum, spectrum), [len(bank), len(bank)], axis=2)
-    energies = graph.op("MatMul", graph.op("Add", real, imaginary), bank)
+    energies = graph.op("MatMul", graph.op("Mul", spectrum, spectrum), np.vstack([bank, bank]))
     return graph.op("Log", graph.op("Clip", energies, settings.energy_floor))
 
 

@@ -1,5 +1,6 @@
 """Writes ONNX graphs that follow the model file's rules: the batch on axis 0, and all state in one tensor."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,7 +18,9 @@ Operand = str | float | Sequence[int] | np.ndarray
 class GraphBuilder:
     """Tensors are names. Shapes leave out the batch axis, but axis numbers count it."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
+        """`prefix` keeps the new names apart from those of a model that is being rewritten."""
+        self._prefix = prefix
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -39,6 +42,13 @@ class GraphBuilder:
         result = self._name(kind)
         self._nodes.append(helper.make_node(kind, [self._tensor(o) for o in operands], [result], **attributes))
         return result
+
+    def add(self, node: onnx.NodeProto) -> None:
+        self._nodes.append(node)
+
+    def constant(self, array: np.ndarray) -> str:
+        self._constants.append(numpy_helper.from_array(array, self._name("constant")))
+        return self._constants[-1].name
 
     def slice(self, tensor: str, start: int, end: int, axis: int, step: int = 1) -> str:
         return self.op("Slice", tensor, [start], [end], [axis], [step])
@@ -80,37 +90,53 @@ class GraphBuilder:
         """Finishes the graph, without the nodes and constants that no output needs."""
         if self._state_shapes:
             self._pack_state()
-        needed = {output.name for output in self._outputs}
-        nodes = []
-        for node in reversed(self._nodes):
-            if needed.intersection(node.output):
-                needed.update(node.input)
-                nodes.append(node)
-        constants = [constant for constant in self._constants if constant.name in needed]
-        graph = helper.make_graph(nodes[::-1], "edged", self._inputs, self._outputs, constants)
-        return helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+        graph = helper.make_graph(self._nodes, "edged", self._inputs, self._outputs, self._constants)
+        opsets = [helper.make_opsetid("", OPSET)]
+        return without_unused(helper.make_model(graph, ir_version=_IR_VERSION, opset_imports=opsets))
+
+    def into(self, model: onnx.ModelProto) -> onnx.ModelProto:
+        """Puts these nodes in place of another model's, and adds these constants to its own."""
+        nodes = [copy.copy(node) for node in self._nodes]
+        del model.graph.node[:]
+        model.graph.node.extend(nodes)
+        model.graph.initializer.extend(self._constants)
+        return model
 
     def _pack_state(self) -> None:
+        """It is split and joined as [batch, 1, size], which is the shape that most pieces have."""
         sizes = [math.prod(shape) for shape in self._state_shapes.values()]
         body, self._nodes = self._nodes, []
-        parts = self.split(self.input("state", [sum(sizes)]), sizes, axis=1)
+        parts = self.split(self.reshape(self.input("state", [sum(sizes)]), [1, sum(sizes)]), sizes, axis=2)
         for part, (name, shape) in zip(parts, self._state_shapes.items(), strict=True):
             self._nodes.append(helper.make_node("Reshape", [part, self._tensor([-1, *shape])], [name]))
         self._nodes += body
-        flat = [self.op("Flatten", self._next_states[name]) for name in self._state_shapes]
-        self.output("next_state", self.op("Concat", *flat, axis=1), [sum(sizes)])
+        flat = [self.reshape(self._next_states[n], [1, size]) for n, size in zip(self._state_shapes, sizes, strict=True)]
+        self.output("next_state", self.op("Flatten", self.op("Concat", *flat, axis=2)), [sum(sizes)])
 
     def _tensor(self, operand: Operand) -> str:
         if isinstance(operand, str):
             return operand
         array = np.asarray(operand)
-        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
-        self._constants.append(numpy_helper.from_array(array, self._name("constant")))
-        return self._constants[-1].name
+        return self.constant(array.astype(np.float32 if array.dtype.kind == "f" else np.int64))
 
     def _name(self, kind: str) -> str:
         self._names += 1
-        return f"{kind}_{self._names}"
+        return f"{self._prefix}{kind}_{self._names}"
+
+
+def without_unused(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Drops the nodes and constants that no output needs."""
+    graph = model.graph
+    needed = {output.name for output in graph.output}
+    for index in reversed(range(len(graph.node))):
+        if needed.intersection(graph.node[index].output):
+            needed.update(graph.node[index].input)
+        else:
+            del graph.node[index]
+    for index in reversed(range(len(graph.initializer))):
+        if graph.initializer[index].name not in needed:
+            del graph.initializer[index]
+    return model
 
 
 def _declare(name: str, shape: Sequence[int | str]) -> onnx.ValueInfoProto:

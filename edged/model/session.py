@@ -14,6 +14,13 @@ def session_options() -> ort.SessionOptions:
     return options
 
 
+def unoptimised_options() -> ort.SessionOptions:
+    """For looking at a graph's tensors as it is written."""
+    options = session_options()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return options
+
+
 def cpu_session(model: bytes, options: ort.SessionOptions | None = None) -> ort.InferenceSession:
     return ort.InferenceSession(model, options or session_options(), ["CPUExecutionProvider"], enable_fallback=False)
 

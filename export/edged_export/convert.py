@@ -12,6 +12,7 @@ from edged.frontend.graph import add_front_end
 from edged.frontend.settings import FrontEnd
 from edged.model.builder import OPSET, GraphBuilder
 from edged.model.file import Metadata, Model, Role, with_metadata
+from edged_export.slim import slim
 from edged_export.verify import golden, verify
 
 
@@ -34,7 +35,7 @@ def export(
     metadata = Metadata(
         role=role, kind=kind, front_end=front_end, provenance=provenance, golden=golden(network, front_end)
     )
-    model = with_metadata(graph.model(), metadata)
+    model = with_metadata(slim(graph.model()), metadata)
     verify(model, network)
     return model
 

@@ -59,12 +59,12 @@ class Scenes:
         """Speech longer or shorter than a crop is played faster or slower to fit. `background` replaces the noise."""
         spectrum = fft.rfft(speech)[: len(self._hz)]
         spectrum = np.pad(spectrum, (0, len(self._hz) - len(spectrum)))
-        if rng.random() < 0.35:
+        if rng.random() < 0.42:
             spectrum *= pick(rng, self._rooms)
         if background is not None:
             spectrum += self._at_snr(spectrum, fft.rfft(background), rng.uniform(8, 22))
-        elif rng.random() < 0.6:
-            spectrum += self._at_snr(spectrum, pick(rng, self._noises), rng.uniform(2, 32))
+        elif rng.random() < 0.68:
+            spectrum += self._at_snr(spectrum, pick(rng, self._noises), rng.uniform(2, 36))
         if rng.random() < 0.7:
             spectrum *= pick(rng, self._channels)
         audio = fft.irfft(spectrum, self._samples)
@@ -72,6 +72,8 @@ class Scenes:
         if rng.random() < 0.04:
             limit = np.abs(audio).max() * rng.uniform(0.2, 0.7)
             audio = np.clip(audio, -limit, limit)
+        if rng.random() < 0.05:  # a codec's noise, which follows the signal's level
+            audio *= 1 + rng.standard_normal(len(audio), np.float32) * np.float32(10 ** (-rng.uniform(15, 35) / 20))
         return np.asarray(audio, np.float32)
 
     def colour(self, rng: np.random.Generator, audio: Floats) -> Floats:

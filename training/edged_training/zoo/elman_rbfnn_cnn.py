@@ -56,3 +56,4 @@ def _network(stream: Streaming) -> Tensor:
 
 
 KIND = Kind(FRONT_END, _network)
+ABLATIONS: dict[str, Kind] = {}

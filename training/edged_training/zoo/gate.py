@@ -8,12 +8,11 @@ from edged_training.zoo.elman_rbfnn_cnn import two_views
 from edged_training.zoo.layers import Tensor, dense
 from edged_training.zoo.streaming import Kind, Streaming
 
-# Frames that do not overlap, in the telephone band: a fifth of the stream model's front end, and the same at 8 kHz.
+# Frames that do not overlap, in the telephone band: a quarter of the stream model's front end, and the same at 8 kHz.
 FRONT_END = FrontEnd(
-    filters=32,
+    filters=48,
     coefficients=1,
-    frame_samples=320,
-    hop_samples=320,
+    hop_samples=400,
     low_hz=60,
     high_hz=3_800,
     window="hamming",
@@ -25,9 +24,9 @@ FRONT_END = FrontEnd(
 
 def _network(stream: Streaming) -> Tensor:
     image = two_views(stream, stream.feature("log_mel"))
-    x = stream.convolve_time(dense(ops.reshape(image, (-1, image.shape[1], 2 * FRONT_END.filters)), 48), 32)
-    x = dense(ops.reshape(x, (-1, stream.steps, x.shape[1] // stream.steps * x.shape[2])), 64)
-    x = ops.concatenate([x, stream.recur(x, keras.layers.GRU, 48)], axis=-1)
+    x = stream.convolve_time(dense(ops.reshape(image, (-1, image.shape[1], 2 * FRONT_END.filters)), 96), 48)
+    x = dense(ops.reshape(x, (-1, stream.steps, x.shape[1] // stream.steps * x.shape[2])), 96)
+    x = ops.concatenate([x, stream.recur(x, keras.layers.GRU, 64)], axis=-1)
     return keras.layers.Dense(1)(dense(x, 32))
 
 

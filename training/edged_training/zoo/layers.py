@@ -60,6 +60,20 @@ class Convolution(keras.Layer):
         return ops.conv(image, ops.reshape(self.kernel, (*self.size, -1, self.channels)), self.strides)
 
 
+class Elman(keras.layers.SimpleRNN):
+    """Unrolled, it takes all its frames' inputs in one product."""
+
+    def call(self, sequences: Tensor, initial_state: Any = None, mask: Any = None, training: bool = False) -> Any:
+        if not self.unroll:
+            return super().call(sequences, initial_state=initial_state, mask=mask, training=training)
+        (state,), (_, frames, _), states = initial_state, sequences.shape, []
+        inputs = ops.reshape(ops.matmul(sequences, self.cell.kernel) + self.cell.bias, (-1, frames * self.units))
+        for driven in ops.split(inputs, frames, axis=1):
+            state = ops.tanh(ops.matmul(state, self.cell.recurrent_kernel) + driven)
+            states.append(state)
+        return ops.reshape(ops.concatenate(states, axis=1), (-1, frames, self.units)), state
+
+
 class BandDropout(keras.Layer):
     """In training, blanks one run of up to `widest` bands in each example of [batch, frames, bands, channels]."""
 

@@ -9,13 +9,14 @@ from keras import ops
 
 from edged.audio import STEP_SAMPLES
 from edged.frontend.settings import FrontEnd
-from edged_training.zoo.layers import Convolution, Tensor, activate, dense
+from edged_training.zoo.layers import Convolution, Elman, Tensor, activate, dense
 
 
 class Streaming:
     """Collects a network's inputs and state as it is built, for a fixed number of steps a call.
 
-    Training builds a kind for many steps and export for one. Both have the same weights and give the same numbers.
+    Training builds a kind for many steps and export for one. Both have the same weights and give the same numbers;
+    where they differ, the form for one step has fewer nodes.
     """
 
     def __init__(self, front_end: FrontEnd, steps: int) -> None:
@@ -24,6 +25,7 @@ class Streaming:
         self._widths = {"mfcc": front_end.mfcc_width, "log_mel": front_end.filters}
         self._inputs: dict[str, Tensor] = {}
         self._next_states: dict[str, Tensor] = {}
+        self._counts: dict[tuple[float, int], Tensor] = {}
 
     def feature(self, name: str) -> Tensor:
         """`mfcc` or `log_mel` from the front end, [batch, frames, width]."""
@@ -34,20 +36,24 @@ class Streaming:
         """Features and `state_N` in; `output` [batch, steps, width] and `next_state_N` out."""
         return keras.Model(self._inputs, {"output": ops.cast(output, "float32"), **self._next_states})
 
-    def by_step(self, x: Tensor) -> Tensor:
-        """[batch, frames, width] -> [batch, steps, frames a step, width]"""
-        return ops.reshape(x, (-1, self.steps, x.shape[1] // self.steps, x.shape[2]))
+    def step_sums(self, x: Tensor) -> Tensor:
+        """[batch, frames, width] -> [batch, steps, width]"""
+        return ops.sum(x, axis=1, keepdims=True) if self.steps == 1 else ops.sum(self._by_step(x), axis=2)
 
-    def with_history(self, x: Tensor, frames: int) -> Tensor:
+    def with_history(self, x: Tensor, frames: int, axis: int = 1) -> Tensor:
         """Puts the `frames` frames before `x` in front of it."""
-        history, carry = self._state((frames, *x.shape[2:]), x.dtype)
-        joined = ops.concatenate([history, x], axis=1)
-        carry(joined[:, x.shape[1] :])
+        history, carry = self._state((*x.shape[1:axis], frames, *x.shape[axis + 1 :]), x.dtype)
+        joined = ops.concatenate([history, x], axis=axis)
+        carry(joined[(slice(None),) * axis + (slice(x.shape[axis], None),)])
         return joined
 
     def convolve(self, image: Tensor, channels: int, size: tuple[int, int], strides: tuple[int, int]) -> Tensor:
         """A convolution over [batch, frames, bands, channels] that is causal in time, normalised and rectified."""
-        image = self.with_history(image, size[0] - strides[0])
+        if self.steps == 1:  # ONNX has channels first, and these transposes cancel those that the export adds
+            planes = self.with_history(ops.transpose(image, (0, 3, 1, 2)), size[0] - strides[0], axis=2)
+            image = ops.transpose(planes, (0, 2, 3, 1))
+        else:
+            image = self.with_history(image, size[0] - strides[0])
         spare = size[1] - strides[1]
         image = ops.pad(image, ((0, 0), (0, 0), (spare // 2, spare - spare // 2), (0, 0)))
         return activate(Convolution(channels, size, strides)(image))
@@ -55,6 +61,9 @@ class Streaming:
     def convolve_time(self, x: Tensor, units: int, dilation: int = 1) -> Tensor:
         """A causal convolution of three taps over [batch, frames, width], as one matrix product."""
         joined = self.with_history(x, 2 * dilation)
+        if self.steps == 1:
+            taps = ops.take(joined, np.arange(x.shape[1])[:, None] + dilation * np.arange(3), axis=1)
+            return dense(ops.reshape(taps, (-1, x.shape[1], 3 * x.shape[2])), units)
         # Splitting has a far cheaper gradient than slicing.
         taps = [
             ops.split(joined, [x.shape[1]], axis=1)[0],
@@ -65,43 +74,49 @@ class Streaming:
     def recur(self, x: Tensor, layer: type[keras.Layer], units: int) -> Tensor:
         """A recurrent layer of one state tensor. It is unrolled for export, where a loop would be slow."""
         state, carry = self._state((units,), x.dtype)
+        layer = Elman if layer is keras.layers.SimpleRNN else layer
         rnn = layer(units, return_sequences=True, return_state=True, unroll=self.steps == 1)
         outputs, last = rnn(x, initial_state=[state])
         carry(last)
         return outputs
 
     def running_mean(self, x: Tensor, decay: float) -> Tensor:
-        """[batch, frames, width] -> [batch, steps, 1, width]: the mean so far, older steps fading by `decay`."""
-        means = ops.mean(self.by_step(x), axis=2)
-        count = self._fading_sum(means[..., :1] * 0 + 1, decay)
-        return ops.expand_dims(self._fading_sum(means, decay) / count, 2)
+        """[batch, frames, width] -> [batch, steps, width]: the mean so far, older steps fading by `decay`."""
+        sums, key = self.step_sums(x), (decay, x.shape[1])
+        if key not in self._counts:
+            frames = x.shape[1] / self.steps
+            self._counts[key] = self._fading_sum(frames if self.steps == 1 else sums[..., :1] * 0 + frames, decay)
+        return self._fading_sum(sums, decay) / self._counts[key]
 
     def less_running_mean(self, x: Tensor, decay: float) -> Tensor:
         return self.minus(x, self.running_mean(x, decay))
 
     def minus(self, x: Tensor, per_step: Tensor) -> Tensor:
-        """Takes [batch, steps, 1, width] from each frame of its step."""
-        return ops.reshape(self.by_step(x) - per_step, (-1, *x.shape[1:]))
+        """Takes [batch, steps, width] from each frame of its step."""
+        if self.steps == 1:
+            return x - per_step
+        return ops.reshape(self._by_step(x) - ops.expand_dims(per_step, 2), (-1, *x.shape[1:]))
 
     def running_pool(self, x: Tensor, decay: float, weights: Tensor | None = None) -> Tensor:
         """[batch, frames, width] -> [batch, steps, 2 * width]: the running mean and deviation."""
         weights = x[..., :1] * 0 + 1 if weights is None else weights
         weighted = x * weights
-        total, first, second = (
-            self._fading_sum(ops.cast(ops.sum(self.by_step(term), axis=2), "float32"), decay)
-            for term in (weights, weighted, weighted * x)
-        )
-        scale = 1 / (total + 1e-6)
-        mean = first * scale
-        return ops.concatenate([mean, ops.sqrt(ops.relu(second * scale - mean * mean) + 1e-3)], axis=-1)
+        terms = ops.concatenate([weights, weighted, weighted * x], axis=-1)
+        sums = self._fading_sum(ops.cast(self.step_sums(terms), "float32"), decay)
+        total, moments = ops.split(sums, [1], axis=-1)
+        mean, second = ops.split(moments / (total + 1e-6), 2, axis=-1)
+        return ops.concatenate([mean, ops.sqrt(ops.relu(second - mean * mean) + 1e-3)], axis=-1)
+
+    def _by_step(self, x: Tensor) -> Tensor:
+        return ops.reshape(x, (-1, self.steps, x.shape[1] // self.steps, x.shape[2]))
 
     def _fading_sum(self, x: Tensor, decay: float) -> Tensor:
-        state, carry = self._state((1, x.shape[-1]), "float32")
+        state, carry = self._state((1, 1 if isinstance(x, float) else x.shape[-1]), "float32")
         age = np.arange(self.steps)[:, None] - np.arange(self.steps)
         if self.steps > 1:
             x = ops.einsum("ts,bsw->btw", np.tril(decay ** np.abs(age)).astype(np.float32), x)
-        sums = x + state * (decay ** (age[:, :1] + 1)).astype(np.float32)
-        carry(sums[:, self.steps - 1 :])
+        sums = state * (decay ** (age[:, :1] + 1)).astype(np.float32) + x
+        carry(sums if self.steps == 1 else sums[:, -1:])
         return sums
 
     def _state(self, shape: tuple[int, ...], dtype: str) -> tuple[Tensor, Callable[[Tensor], None]]:

@@ -1,4 +1,4 @@
-"""The recipe for a known encoder's calibration: `python -m edged_training.window_recipe --help`."""
+"""The recipe for a known encoder's calibration: `python -m edged_training.bundled.window_recipe --help`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +17,7 @@ from edged.speakers.voiceprint import BATCH
 from edged.window.catalogue import Known
 from edged.window.convert import window_model
 from edged_training.corpus import load_material
-from edged_training.development import (
+from edged_training.bundled.development import (
     closed_set_accuracy,
     fit_effort_axis,
     hear_development,

@@ -1,63 +1,48 @@
-"""Teaches a network which steps hold speech: the batches, and the loss."""
+"""What the gate learns from: speech scattered over sounds that are not speech."""
 
 import itertools
 from collections.abc import Sequence
 
-import keras
 import numpy as np
 import soxr
-from keras import ops
 from scipy import fft
 
 from edged.arrays import Floats
 from edged.audio import RATE_HZ, STEP_SAMPLES
 from edged.audio.simulate import coloured_noise, rms, stressed, whispered
 from edged_training.augment import Scenes, loop_crop, pick
-from edged_training.corpus import Clip
-from edged_training.synthetic import beeps, clicks, hum, music
-from edged_training.zoo.layers import Tensor
+from edged_training.corpus import Clip, Material
+from edged_training.bundled.synthetic import beeps, calls, clicks, hum, music, rustle
 
-_BACKGROUND_POOL = 2_400
+_BACKGROUND_POOL = 2_000
+_BRIDGED_FRAMES = 11
 _SPEECH_RANGE_DB = 32
 _FRAME_SAMPLES = 320
 
 
-class GateTask(keras.Layer):
-    """Clips scattered over backgrounds. A step's label comes from the clean clip's energy."""
+class GateCrops:
+    """A step's label comes from the clean clip's energy."""
 
     steps = 80
-    batch = 32
 
-    def __init__(
-        self, rng: np.random.Generator, clips: Sequence[Clip], noises: Sequence[Floats], rooms: Sequence[Floats]
-    ) -> None:
-        super().__init__(dtype="float32")
+    def __init__(self, rng: np.random.Generator, material: Material) -> None:
         samples = self.steps * STEP_SAMPLES
-        self._sounds = _Sounds(rng, clips, noises, samples)
-        self._scenes = Scenes(rng, samples, noises, rooms)
+        self._sounds = _Sounds(rng, material.training, material.noises, samples)
+        self._scenes = Scenes(rng, samples, material.noises, material.rooms)
 
-    def build(self, output_shape: tuple[int, ...]) -> None:
-        pass
-
-    def draw(self, rng: np.random.Generator) -> tuple[Floats, dict[str, np.ndarray]]:
-        """A batch of PCM, and its targets."""
-        pcm = np.zeros((self.batch, self.steps * STEP_SAMPLES), np.float32)
-        speech = np.zeros((self.batch, self.steps), np.float32)
-        for row in range(self.batch):
-            level = 1.0
-            if rng.random() < 0.7:
-                voice, speech[row] = self._sounds.voices(rng)
-                pcm[row] = self._scenes.colour(rng, voice) if rng.random() < 0.5 else voice
-                level = rms(pcm[row]) / np.sqrt(max(speech[row].mean(), 0.02))
-            if rng.random() < 0.88:
-                pcm[row] += self._sounds.background(rng) * np.float32(level * 10 ** (-rng.uniform(-2, 35) / 20))
-            pcm[row] *= np.float32(10 ** (rng.uniform(-60, -18) / 20) / max(rms(pcm[row]), 1e-6))
-            if rng.random() < 0.3:
-                pcm[row] = np.round(pcm[row] * 32_768) / 32_768
-        return pcm, {"speech": speech}
-
-    def call(self, output: Tensor, targets: dict[str, Tensor], progress: Tensor) -> Tensor:
-        return ops.mean(ops.binary_crossentropy(targets["speech"], output[..., 0], from_logits=True))
+    def render(self, rng: np.random.Generator) -> tuple[Floats, np.ndarray]:
+        pcm, speech = np.zeros(self.steps * STEP_SAMPLES, np.float32), np.zeros(self.steps, np.float32)
+        level = 1.0
+        if rng.random() < 0.72:
+            voice, speech = self._sounds.voices(rng)
+            pcm = self._scenes.colour(rng, voice) if rng.random() < 0.5 else voice
+            level = rms(pcm) / np.sqrt(max(speech.mean(), 0.02))
+        if rng.random() < 0.88:
+            background = self._sounds.background(rng)
+            background = self._scenes.colour(rng, background) if rng.random() < 0.5 else background
+            pcm += background * np.float32(level * 10 ** (-rng.uniform(-3, 32) / 20) / rms(background))
+        pcm *= np.float32(10 ** (rng.uniform(-60, -18) / 20) / max(rms(pcm), 1e-6))
+        return np.round(pcm * 32_768) / 32_768 if rng.random() < 0.3 else pcm, speech
 
 
 class _Sounds:
@@ -67,15 +52,13 @@ class _Sounds:
         self._cumulative_shares = np.cumsum(shares / shares.sum())
         self._backgrounds = []
         for _ in range(_BACKGROUND_POOL):
-            if rng.random() < 0.6:  # at another speed, a dog or a baby is another dog or baby
-                crop = loop_crop(
-                    rng,
-                    pick(rng, noises),
-                    fft.next_fast_len(int(samples * 2 ** rng.uniform(-0.5, 0.5))),
-                )
-                sound = fft.irfft(fft.rfft(crop), samples)
+            if rng.random() < 0.55:  # at another speed, a dog or a baby is another dog or baby
+                length = fft.next_fast_len(int(samples * 2 ** rng.triangular(-1, 0, 1)), True)
+                sound = fft.irfft(fft.rfft(loop_crop(rng, pick(rng, noises), length)), samples)
+                sound = sound[::-1] if rng.random() < 0.25 else sound
             else:
-                sound = (music, music, music, beeps, clicks, hum, _hiss, _hiss)[rng.integers(8)](rng, samples)
+                makers = (music, music, music, beeps, clicks, clicks, hum, _hiss, calls, rustle, rustle, rustle)
+                sound = pick(rng, makers)(rng, samples)
             self._backgrounds.append(np.asarray(sound / rms(sound), np.float32))
 
     def voices(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -94,7 +77,7 @@ class _Sounds:
             active[at : at + length] = _active(audio)[:length]
             if manner > 0.94:
                 audio = whispered(rng, audio)
-            track[at : at + length] = audio[:length] * np.float32(10 ** (rng.uniform(-8, 8) / 20) / rms(audio))
+            track[at : at + length] = audio[:length] * np.float32(10 ** (rng.uniform(-10, 10) / 20) / rms(audio))
             at += length + int(rng.exponential(1.0) * RATE_HZ)
         return track, (active.reshape(-1, STEP_SAMPLES).mean(axis=1) > 0.3).astype(np.float32)
 
@@ -115,11 +98,11 @@ def _hiss(rng: np.random.Generator, samples: int) -> Floats:
 
 
 def _active(audio: Floats) -> Floats:
-    """1 for each sample of speech in a trimmed clip: near its peak, above its own noise, or in a gap under 120 ms."""
+    """1 for each sample of speech in a trimmed clip: near its peak, above its own noise, or in a gap under 220 ms."""
     frames = np.pad(audio, (0, -len(audio) % _FRAME_SAMPLES)).reshape(-1, _FRAME_SAMPLES)
     db = 10 * np.log10(np.square(np.diff(frames)).mean(axis=1) + frames.var(axis=1) * 0.1 + 1e-12)
     loud = db > max(db.max() - _SPEECH_RANGE_DB, min(np.percentile(db, 5) + 6, db.max() - 20))
     marks = np.flatnonzero(loud)
     for start, end in itertools.pairwise(marks):
-        loud[start:end] |= end - start <= 6
+        loud[start:end] |= end - start <= _BRIDGED_FRAMES
     return np.repeat(loud.astype(np.float32), _FRAME_SAMPLES)

@@ -47,6 +47,28 @@ def beeps(rng: np.random.Generator, samples: int) -> Floats:
     return np.asarray(_tone(rng, hz, _timbre(rng)[: rng.choice([1, 3, 20])]) * sounding, np.float32)
 
 
+def calls(rng: np.random.Generator, samples: int) -> Floats:
+    """A bird, an animal or a hinge: gliding tones, each with a timbre that does not move as formants do."""
+    track, timbre, root_hz = np.zeros(samples, np.float32), _timbre(rng), 10 ** rng.uniform(2.5, 3.4)
+    longest = int(10 ** rng.uniform(-0.9, 0.2) * RATE_HZ)
+    for at in rng.integers(samples - longest, size=rng.integers(1, 4 + samples // longest // 2)):
+        phase = np.linspace(0, 1, rng.integers(longest // 3, longest))
+        hz = root_hz * 2 ** (0.5 * np.interp(phase, np.linspace(0, 1, 5), rng.uniform(-1, 1, 5)))
+        call = _tone(rng, hz, timbre) * (1 + rng.uniform(0, 0.5) * rng.standard_normal(len(phase)))
+        track[at : at + len(phase)] += call * np.sin(np.pi * phase) ** rng.uniform(0.2, 1) * rng.uniform(0.3, 1)
+    return track
+
+
+def rustle(rng: np.random.Generator, samples: int) -> Floats:
+    """Breath, paper, chairs and water: noise of one colour that swells and fades."""
+    spectrum = np.fft.rfft(rng.standard_normal(samples))
+    octaves = np.log2(1 + np.fft.rfftfreq(samples, 1 / RATE_HZ) / 100)
+    colour = np.exp(np.interp(octaves, np.linspace(0, octaves[-1], 12), np.cumsum(rng.normal(-0.1, 0.7, 12))))
+    knots = int(samples / RATE_HZ * 10 ** rng.uniform(0.2, 1.7))
+    swell = np.interp(np.arange(samples), np.linspace(0, samples, knots), rng.normal(0, rng.uniform(0.5, 2), knots))
+    return np.asarray(np.fft.irfft(spectrum * colour, samples) * np.exp(swell), np.float32)
+
+
 def hum(rng: np.random.Generator, samples: int) -> Floats:
     """Mains or a motor."""
     return _tone(rng, np.full(samples, rng.choice([50, 60, 100, 120, rng.uniform(40, 400)])), _timbre(rng)).astype(
