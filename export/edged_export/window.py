@@ -118,8 +118,6 @@ def over_patches(stage: Stage, patch_frames: int, width_in: int, width_out: int)
 
 def second_output(graph: GraphBuilder, kind: str, operands: Sequence[str], **attributes: Any) -> str:
     """Adds a node that has two outputs."""
-    names = [f"operand_{index}" for index in range(len(operands))]
-    node = helper.make_node(kind, names, ["first", "second"], **attributes)
-    inputs, outputs = ([helper.make_empty_tensor_value_info(name) for name in part] for part in (names, ["second"]))
-    model = helper.make_model(helper.make_graph([node], kind, inputs, outputs))
-    return graph.include(model, dict(zip(names, operands, strict=True)))["second"]
+    outputs = [f"{operands[0]}/{kind}_{place}" for place in range(2)]
+    graph.add(helper.make_node(kind, operands, outputs, **attributes))
+    return outputs[1]

@@ -1,6 +1,5 @@
 """Training corpora: the manifest, the development split, and decoded audio on disk."""
 
-import csv
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from edged.arrays import Floats
 from edged.audio.decode import read_audio, read_folder
 from edged.audio.pcm import from_s16le, to_peak_s16le
 from edged.errors import EdgedError
+from edged_training.data.listing import read_manifest
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,12 @@ class Clip:
 
 def load_clips(manifest: Path, cache: Path) -> list[Clip]:
     """Reads a CSV of `path, speaker, session, condition`. The audio is decoded into `cache` once."""
-    try:
-        text = manifest.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise EdgedError(f"cannot read {manifest}: {error.strerror}") from error
-    rows = list(csv.DictReader(text.splitlines()))
-    if not rows or not {"path", "speaker"} <= rows[0].keys():
-        raise EdgedError(f"{manifest} needs a header with `path` and `speaker`, and a row for each clip")
-    paths = [manifest.parent / row["path"] for row in rows]
-    audio = _decoded(paths, cache / hashlib.sha256(text.encode()).hexdigest()[:16])
+    entries = read_manifest(manifest)
+    key = hashlib.sha256(manifest.read_text(encoding="utf-8-sig").encode()).hexdigest()[:16]
+    audio = _decoded([entry.path for entry in entries], cache / key)
     return [
-        Clip(path, row["speaker"], row.get("session", ""), row.get("condition", "neutral"), samples)
-        for path, row, samples in zip(paths, rows, audio, strict=True)
+        Clip(path, speaker, session, condition, samples)
+        for (speaker, path, session, condition), samples in zip(entries, audio, strict=True)
     ]
 
 
