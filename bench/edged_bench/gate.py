@@ -102,7 +102,10 @@ def measure_meetings(gates: dict[str, Gate], rttm: Path) -> Iterator[Row]:
     trials = []
     for path in sorted(path for path in rttm.parent.iterdir() if path.stem in turns and path != rttm):
         audio = read_audio(path)
-        middles, (starts, ends) = (np.arange(len(_steps(audio))) + 0.5)[:, None] * STEP_S, np.transpose(turns[path.stem])
+        middles, (starts, ends) = (
+            (np.arange(len(_steps(audio))) + 0.5)[:, None] * STEP_S,
+            np.transpose(turns[path.stem]),
+        )
         speech = np.asarray(((starts <= middles) & (middles < ends)).any(axis=1))
         trials.append(_Trial(audio, speech, np.ones_like(speech)))
     if not trials:
@@ -132,7 +135,12 @@ def _figures(gate: Gate, trials: Sequence[_Trial]) -> dict[str, Estimate]:
 
     def measure(rows: np.ndarray) -> dict[str, float]:
         missed, speech, passed, other, cpu_s, audio_s = np.array(counts)[rows].sum(axis=0)
-        figures = ((missed + passed) / (speech + other), missed / max(speech, 1), passed / max(other, 1), cpu_s / audio_s)
+        figures = (
+            (missed + passed) / (speech + other),
+            missed / max(speech, 1),
+            passed / max(other, 1),
+            cpu_s / audio_s,
+        )
         return dict(zip(METRICS, figures, strict=True))
 
     return estimate(range(len(trials)), measure)

@@ -84,7 +84,7 @@ def train(
     if test and not test_entries:
         raise EdgedError(f"{test} has no recordings; put some in each speaker's folder")
 
-    from edged_training.contest.workers import workers
+    from edged_training.workers import workers
 
     with workers(jobs, dask):
         from edged_training.contest import run
@@ -106,7 +106,7 @@ def export(
 ) -> None:
     """Calibrate a kind that a run trained, and write it for `edged models add`."""
     _require_extra()
-    from edged_training.contest.workers import workers
+    from edged_training.workers import workers
 
     if out and not model:
         raise EdgedError("--out is for one kind; give --model too")

@@ -11,8 +11,8 @@ from edged.arrays import Floats
 from edged.audio import RATE_HZ, STEP_SAMPLES
 from edged.audio.simulate import coloured_noise, rms, stressed, whispered
 from edged_training.augment import Scenes, loop_crop, pick
-from edged_training.corpus import Clip, Material
 from edged_training.bundled.synthetic import beeps, calls, clicks, hum, music, rustle
+from edged_training.corpus import Clip, Material
 
 _BACKGROUND_POOL = 2_000
 _BRIDGED_FRAMES = 11

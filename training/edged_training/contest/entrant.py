@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from edged import __version__
+from edged.arrays import Indices
 from edged.audio.pcm import from_s16le
 from edged.model.file import Model, Role, with_metadata
 from edged_training.candidates import CANDIDATES
@@ -44,6 +45,12 @@ def tested(data: Dataset, fold: int) -> list[int]:
     return [number for number in data.splits[fold].test if data.truth[number] >= 0]
 
 
+def replayed(lesson: Lesson) -> Indices:
+    """The validation rows that go through the engine, which are the same for every kind."""
+    count = max(round(_REPLAYS * max(lesson.options.effort, 0.4) / len(lesson.data.splits)), _MIN_REPLAYS)
+    return lesson.sample(lesson.validation, count, count)
+
+
 def learn(lesson: Lesson) -> tuple[Model, list[Point]]:
     """A model that holds its speakers. It is calibrated only if it was before."""
     keras.backend.clear_session()
@@ -67,8 +74,7 @@ def compete(run: RunFolder, kind: str, fold: int) -> Result:
     (model, curve), data = learn(lesson), lesson.data
     train_s = time.monotonic() - started
 
-    count = max(round(_REPLAYS * max(lesson.options.effort, 0.4) / len(data.splits)), _MIN_REPLAYS)
-    rows = lesson.sample(lesson.validation, count, count)
+    rows = replayed(lesson)
     answers, latency_ms = replay(undecided(model), map(data.audio, rows))
     right = [answer.closest == data.speakers[data.speaker_of[row]] for answer, row in zip(answers, rows, strict=True)]
     test, noisy = tested(data, fold), data.noisy

@@ -1,6 +1,7 @@
 """Ranks the kinds that have finished, and chooses the winners on validation data alone."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -11,9 +12,12 @@ from edged_training.candidates import CANDIDATES, FROM_SCRATCH
 from edged_training.contest.entrant import Result, tested
 from edged_training.contest.folder import RunFolder
 from edged_training.contest.metrics import Metrics, Trials, predictions
+from edged_training.contest.release import Live
 from edged_training.data.dataset import Dataset
 
 ACCURACY_PER_TENFOLD_LATENCY = 0.01
+BASELINES: dict[Role, str] = {"stream": "enrolment", "window": "encoder-enrolment"}
+_MIN_NAMED = 0.75  # of the validation turns that plain enrolment names
 
 
 class Row(Metrics, frozen=True, kw_only=True):
@@ -22,11 +26,15 @@ class Row(Metrics, frozen=True, kw_only=True):
     from_scratch: bool
     winner: bool
     best_of_role: bool
+    passed_over: bool
+    """Whether, once strangers are kept out, it names far fewer turns than plain enrolment does."""
     validation_accuracy: float
     latency_ms: float
     wilcoxon_p: float | None
     """Against the winner."""
     noisy: Metrics | None
+    live: Live | None
+    """If it has been calibrated."""
     train_s: float
     model_bytes: int
 
@@ -61,7 +69,7 @@ def finished(run: RunFolder, folds: int) -> dict[str, list[Result]]:
     }
 
 
-def rank(data: Dataset, results: dict[str, list[Result]]) -> Leaderboard:
+def rank(data: Dataset, results: dict[str, list[Result]], live: Mapping[str, Live]) -> Leaderboard:
     by_fold = [tested(data, fold) for fold in range(len(data.splits))]
     numbers = np.concatenate(by_fold)
     units = np.repeat(range(len(by_fold)), [len(own) for own in by_fold]) if len(by_fold) > 1 else data.truth[numbers]
@@ -73,7 +81,10 @@ def rank(data: Dataset, results: dict[str, list[Result]]) -> Leaderboard:
     def merit(kind: str) -> float:
         return mean(kind, "validation_accuracy") - ACCURACY_PER_TENFOLD_LATENCY * math.log10(mean(kind, "latency_ms"))
 
-    by_merit = sorted(results, key=merit)
+    reticent = _reticent(live)
+    # Kinds trained from scratch share the fault, so once one has shown it the others are not tried.
+    last = reticent | FROM_SCRATCH.keys() if reticent & FROM_SCRATCH.keys() else reticent
+    by_merit = sorted(results, key=lambda kind: (kind not in last, merit(kind)))
     winner, best = by_merit[-1], {results[kind][0].role: kind for kind in by_merit}
     predicted = {kind: predictions([result.test for result in own]) for kind, own in results.items()}
     rows = []
@@ -88,6 +99,8 @@ def rank(data: Dataset, results: dict[str, list[Result]]) -> Leaderboard:
                 from_scratch=kind in FROM_SCRATCH,
                 winner=kind == winner,
                 best_of_role=kind in best.values(),
+                passed_over=kind in reticent,
+                live=live.get(kind),
                 validation_accuracy=mean(kind, "validation_accuracy"),
                 latency_ms=mean(kind, "latency_ms"),
                 wilcoxon_p=None if kind == winner else trials.wilcoxon(predicted[winner], predicted[kind]),
@@ -97,3 +110,13 @@ def rank(data: Dataset, results: dict[str, list[Result]]) -> Leaderboard:
             )
         )
     return Leaderboard(sorted(rows, key=lambda row: -row.accuracy), trials, results)
+
+
+def _reticent(live: Mapping[str, Live]) -> set[str]:
+    """Telling a corpus's speakers apart is easier than telling them from strangers, and only the second gives names."""
+    found = set()
+    for kind, own in live.items():
+        baseline = live.get(BASELINES[CANDIDATES[kind].role]) or live.get(BASELINES["stream"])
+        if baseline and own.validation_named < _MIN_NAMED * baseline.validation_named:
+            found.add(kind)
+    return found

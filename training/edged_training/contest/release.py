@@ -10,14 +10,15 @@ import numpy as np
 from edged.arrays import Floats
 from edged.model.file import load_model
 from edged_export.convert import calibrated
+from edged_training.candidates import CANDIDATES
 from edged_training.contest import strangers
-from edged_training.contest.entrant import lesson_of
+from edged_training.contest.entrant import lesson_of, replayed
 from edged_training.contest.folder import RunFolder
 from edged_training.contest.replay import Answer, deployed, replay
 from edged_training.contest.strangers import Trial
-from edged_training.contest.workers import Failure, attempt_all
 from edged_training.data.dataset import Dataset
 from edged_training.files import save
+from edged_training.workers import Failure, attempt_all
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +26,9 @@ _MAX_REPLAYS = 400
 
 
 class Live(msgspec.Struct, frozen=True):
-    """Shares of the test recordings, through the engine at default settings."""
+    """Shares of recordings, through the engine at default settings. All but the first are of the test part."""
 
+    validation_named: float
     closest: float
     named: float
     false_names: float | None
@@ -37,8 +39,13 @@ class Live(msgspec.Struct, frozen=True):
         return f"{self.closest:.1%} of test recordings are closest to their speaker, {self.named:.1%} named{strangers}"
 
 
-def release(run: RunFolder, kinds: Sequence[str]) -> dict[str, Live | Failure]:
-    """Each that succeeds is then at `run.calibrated(kind)`."""
+def released(run: RunFolder) -> dict[str, Live]:
+    paths = {kind: path for kind in CANDIDATES if (path := run.live(kind)).exists()}
+    return {kind: msgspec.json.decode(path.read_bytes(), type=Live) for kind, path in paths.items()}
+
+
+def release(run: RunFolder, kinds: Sequence[str]) -> dict[str, Failure]:
+    """Each that does not fail is then at `run.calibrated(kind)`."""
     due, speakers = [kind for kind in kinds if not run.live(kind).exists()], len(Dataset(run.work).speakers)
     twins = [
         (run, kind, twin)
@@ -47,20 +54,21 @@ def release(run: RunFolder, kinds: Sequence[str]) -> dict[str, Live | Failure]:
         for twin in range(strangers.twin_count(speakers))
     ]
     if twins:
-        log.info("calibrating, by training again with some speakers left out to play strangers")
-    outcomes: dict[str, Live | Failure] = {}
+        kinds = sorted({kind for _, kind, _ in twins})
+        log.info("calibrating %s, by training again with some speakers left out to play strangers", " and ".join(kinds))
+    failures: dict[str, Failure] = {}
     trials: dict[str, list[Trial]] = defaultdict(list)
     for place, outcome in sorted(attempt_all(strangers.twin_trials, twins)):
         if isinstance(outcome, Failure):
-            outcomes[twins[place][1]] = outcome
+            failures[twins[place][1]] = outcome
         else:
             trials[twins[place][1]] += outcome
-    due = [kind for kind in due if kind not in outcomes]
-    outcomes |= {due[place]: live for place, live in attempt_all(_finish, [(run, k, trials[k]) for k in due])}
-    return {kind: outcomes.get(kind) or msgspec.json.decode(run.live(kind).read_bytes(), type=Live) for kind in kinds}
+    due = [kind for kind in due if kind not in failures]
+    finished = attempt_all(_finish, [(run, kind, trials[kind]) for kind in due])
+    return failures | {due[place]: outcome for place, outcome in finished if outcome}
 
 
-def _finish(run: RunFolder, kind: str, of_twins: list[Trial]) -> Live:
+def _finish(run: RunFolder, kind: str, of_twins: list[Trial]) -> None:
     lesson, model = lesson_of(run, kind), load_model(run.uncalibrated(kind))
     if model.metadata.calibration is None:
         model = calibrated(model, strangers.calibrate(lesson, model, of_twins))
@@ -78,11 +86,13 @@ def _finish(run: RunFolder, kind: str, of_twins: list[Trial]) -> Live:
 
     known = answers([number for number in data.splits[0].test if data.truth[number] >= 0])
     unknown = answers([number for number in data.splits[0].test if data.truth[number] < 0])
+    rows = replayed(lesson)
+    named = [answer.speaker for answer in replay(deployed(model), map(data.audio, rows))[0]]
     live = Live(
+        validation_named=float(np.mean(np.array(data.speakers, object)[data.speaker_of[rows]] == named)),
         closest=float(np.mean([answer.closest == speaker for answer, speaker in known])),
         named=float(np.mean([answer.speaker == speaker for answer, speaker in known])),
         false_names=float(np.mean([answer.ever_named for answer, _ in unknown])) if unknown else None,
     )
     save(run.calibrated(kind), model.graph)
     save(run.live(kind), msgspec.json.encode(live))
-    return live

@@ -6,12 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from edged_bench.page import head, image
 from edged_training.contest import plots
-from edged_training.contest.leaderboard import ACCURACY_PER_TENFOLD_LATENCY, Leaderboard, Row
-from edged_training.contest.release import Live
+from edged_training.contest.leaderboard import ACCURACY_PER_TENFOLD_LATENCY, BASELINES, Leaderboard, Row
 from edged_training.data.dataset import Dataset
 from edged_training.options import Options
 
-_UNTRAINED = ("enrolment", "encoder-enrolment")
 _SIGNIFICANT = 0.05
 
 
@@ -23,16 +21,14 @@ def table(board: Leaderboard) -> str:
     return "\n".join([*lines, *_verdict(board)])
 
 
-def render(
-    board: Leaderboard, data: Dataset, options: Options, failures: Mapping[str, str], live: Mapping[str, Live]
-) -> bytes:
+def render(board: Leaderboard, data: Dataset, options: Options, failures: Mapping[str, str]) -> bytes:
     part, units = data.splits[0], "folds" if len(data.splits) > 1 else "speakers"
     method = (
         f"{len(data.speakers)} speakers under the {options.protocol} protocol: {len(part.train)} recordings to train "
         f"on, {len(part.validation)} to validate and {len(part.test)} to test, in {len(data.splits)} fold(s). "
         f"Augmentation {'on' if options.augment else 'off'}, effort {options.effort:g}, seed {options.seed}."
     )
-    findings = [*_verdict(board), *(f"Calibrated and live, {kind}: {figures}." for kind, figures in live.items())]
+    findings = [*_verdict(board), *(f"Calibrated and live, {row.kind}: {row.live}." for row in board.rows if row.live)]
     parts = [
         head("edged train"),
         *(f"<p>{html.escape(sentence)}</p>" for sentence in [method, *findings]),
@@ -63,12 +59,13 @@ def render(
 
 
 def _standing(row: Row) -> str:
-    return "winner" if row.winner else f"best {row.role} model" if row.best_of_role else ""
+    place = "winner" if row.winner else f"best {row.role} model" if row.best_of_role else ""
+    return "; ".join(filter(None, [place, "names far fewer turns than enrolment" if row.passed_over else ""]))
 
 
 def _verdict(board: Leaderboard) -> list[str]:
     """Whether training helped, if plain enrolment was among the candidates."""
-    winner, untrained = board.winner, [row for row in board.rows if row.kind in _UNTRAINED]
+    winner, untrained = board.winner, [row for row in board.rows if row.kind in BASELINES.values()]
     if winner in untrained:
         return [f"Training did not help: {winner.kind} won, and `edged enroll` does the same."]
     if not untrained:
@@ -128,8 +125,8 @@ def _errors(rows: Sequence[Row]) -> str:
 def _table(rows: Sequence[Row], heads: Sequence[str], cells: Sequence[Sequence[str]]) -> str:
     lines = [f"<table><tr>{_tagged('th', ['Kind', *heads])}</tr>"]
     for row, own in zip(rows, cells, strict=True):
-        kind = f"<b>{row.kind}</b> <small>{_standing(row)}</small>" if row.best_of_role else row.kind
-        lines.append(f'<tr class="first"><td>{kind}</td>{_tagged("td", own)}</tr>')
+        kind = f"<b>{row.kind}</b>" if row.best_of_role else row.kind
+        lines.append(f'<tr class="first"><td>{kind} <small>{_standing(row)}</small></td>{_tagged("td", own)}</tr>')
     return "\n".join([*lines, "</table>"])
 
 

@@ -11,14 +11,14 @@ from edged_training.candidates import CANDIDATES, FROM_ENCODER
 from edged_training.contest import report
 from edged_training.contest.entrant import compete
 from edged_training.contest.folder import RunFolder, Settings, digest
-from edged_training.contest.leaderboard import Leaderboard, finished, rank
+from edged_training.contest.leaderboard import BASELINES, finished, rank
 from edged_training.contest.progress import ticker
-from edged_training.contest.release import Live, release
-from edged_training.contest.workers import Failure, attempt_all
+from edged_training.contest.release import release, released
 from edged_training.data.dataset import Dataset, prepare
 from edged_training.data.listing import Entry
 from edged_training.files import save
 from edged_training.options import Options
+from edged_training.workers import Failure, attempt_all
 
 log = logging.getLogger(__name__)
 
@@ -50,32 +50,22 @@ def train(
         log.info("reading %d recordings", len(corpus) + len(test))
         prepare(run.work, corpus, test, options, ticker("preparing"))
         _describe(data := Dataset(run.work))
-        failures = _compete(run, kinds, len(data.splits))
-        if failures.keys() == set(kinds):
+        if _compete(run, kinds, len(data.splits)) == set(kinds):
             raise EdgedError(f"no kind could be trained; the details are in {run.trace(kinds[0])}")
-        board = rank(data, finished(run, len(data.splits)))
-        save(run.leaderboard, board.json())
-        save(run.report, report.render(board, data, options, failures, {}))
-        print(report.table(board), flush=True)
-        if export:
-            live = _export_best(run, board)
-            save(run.report, report.render(board, data, options, failures, live))
-        log.info("the report is %s", run.report)
+        _conclude(run, data, export)
 
 
 def export(run: RunFolder, kind: str | None, out: Path | None) -> None:
     """One kind, or else the best of each role."""
     with run.held():
-        data = Dataset(run.work) if run.leaderboard.exists() else None
-        if not data:
-            raise EdgedError(
-                f"the run in {run.path} has not finished; give the same `edged train` command to resume it"
-            )
-        results = finished(run, len(data.splits))
+        if not run.leaderboard.exists():
+            raise EdgedError(f"the run in {run.path} has not finished; give its `edged train` command again to resume")
+        data = Dataset(run.work)
         if kind is None:
-            _export_best(run, rank(data, results))
-        elif kind in results:
-            _export(run, {kind: out or run.path / f"trained-{kind}.onnx"})
+            _conclude(run, data, export=True)
+        elif kind in (results := finished(run, len(data.splits))):
+            _release(run, [kind])
+            _write(run, kind, out or run.path / f"trained-{kind}.onnx")
         else:
             raise EdgedError(f"{run.path} has no kind {kind!r}; choose from {', '.join(results)}")
 
@@ -91,41 +81,58 @@ def _describe(data: Dataset) -> None:
     log.info("%d speakers: %d recordings to train on, %d to validate, %d to test; %d augmented copies", *counts)
 
 
-def _compete(run: RunFolder, kinds: Sequence[str], folds: int) -> dict[str, str]:
-    """Trains whatever has no result yet. Returns why some kinds failed."""
+def _compete(run: RunFolder, kinds: Sequence[str], folds: int) -> set[str]:
+    """Trains whatever has no result yet. Returns the kinds that failed."""
     jobs = [(run, kind, fold) for kind in kinds for fold in range(folds) if not run.result(kind, fold).exists()]
     if done := len(kinds) * folds - len(jobs):
         log.info("resuming: %d of %d are done", done, len(kinds) * folds)
-    failures = {}
+    failed = set()
     for count, (place, outcome) in enumerate(attempt_all(compete, jobs), start=done + 1):
         _, kind, fold = jobs[place]
         what = f"[{count}/{done + len(jobs)}] {kind}" + (f", fold {fold + 1}" if folds > 1 else "")
         if isinstance(outcome, Failure):
-            failures[kind] = outcome.cause
-            save(run.trace(kind), (outcome.trace or outcome.cause).encode(errors="backslashreplace"))
+            failed.add(kind)
+            _keep_trace(run, kind, outcome)
             log.warning("%s failed, and is left out: %s", what, outcome.cause)
         else:
             log.info("%s: %.1f%% on validation, in %.0f s", what, 100 * outcome.validation_accuracy, outcome.train_s)
-    return failures
+    return failed
 
 
-def _export_best(run: RunFolder, board: Leaderboard) -> dict[str, Live]:
-    live = _export(run, {row.kind: run.best(row.role) for row in board.best})
-    path = shlex.quote(str(run.best(board.winner.role)))
-    log.info("the winner is %s; to use it, run: edged models add %s", board.winner.kind, path)
-    return live
+def _conclude(run: RunFolder, data: Dataset, export: bool) -> None:
+    """Calibrating a leader can show that it names too few, and so make another the leader."""
+    results = finished(run, len(data.splits))
+    failed = {kind: path for kind in CANDIDATES if (path := run.trace(kind)).exists() and kind not in results}
+    failures = {kind: path.read_text().partition("\n")[0] for kind, path in failed.items()}
+    while True:
+        board = rank(data, results, live := released(run))
+        save(run.leaderboard, board.json())
+        save(run.report, report.render(board, data, run.options, failures))
+        wanted = {row.kind for row in board.best} | (results.keys() & BASELINES.values())
+        if not export or wanted <= live.keys():
+            break
+        _release(run, sorted(wanted))
+    print(report.table(board), flush=True)
+    log.info("the report is %s", run.report)
+    if export:
+        for row in board.best:
+            _write(run, row.kind, run.best(row.role))
+        path = shlex.quote(str(run.best(board.winner.role)))
+        log.info("the winner is %s; to use it, run: edged models add %s", board.winner.kind, path)
 
 
-def _export(run: RunFolder, paths: dict[str, Path]) -> dict[str, Live]:
-    live, failures = {}, []
-    for kind, outcome in release(run, list(paths)).items():
-        if isinstance(outcome, Failure):
-            save(run.trace(kind), (outcome.trace or outcome.cause).encode(errors="backslashreplace"))
-            failures.append(f"{kind} could not be calibrated ({outcome.cause})")
-        else:
-            save(paths[kind], run.calibrated(kind).read_bytes())
-            print(f"{paths[kind]}: {kind}. {outcome}", flush=True)
-            live[kind] = outcome
-    if failures:
-        raise EdgedError(f"{'; '.join(failures)}; choose another with `edged export {run.path} --model KIND`")
-    return live
+def _release(run: RunFolder, kinds: Sequence[str]) -> None:
+    for kind, failure in release(run, kinds).items():
+        _keep_trace(run, kind, failure)
+        raise EdgedError(
+            f"{kind} could not be calibrated ({failure.cause}); choose another with `edged export RUN --model KIND`"
+        )
+
+
+def _write(run: RunFolder, kind: str, path: Path) -> None:
+    save(path, run.calibrated(kind).read_bytes())
+    print(f"{path}: {kind}. {released(run)[kind]}.", flush=True)
+
+
+def _keep_trace(run: RunFolder, kind: str, failure: Failure) -> None:
+    save(run.trace(kind), f"{failure.cause}\n{failure.trace}".encode(errors="backslashreplace"))

@@ -19,7 +19,7 @@ from edged.calibration.changes import fit_stream_changes, fit_window_changes
 from edged.calibration.logistic import fit_logistic
 from edged.calibration.names import fit_tail
 from edged.calibration.trial_set import TrialSet, Voice, hear_voices
-from edged.calibration.values import Calibration
+from edged.calibration.values import Calibration, Tail
 from edged.model.file import Model
 from edged.model.provider import Runners, start_runners
 from edged.settings import DEFAULT_FALSE_NAME_RATE
@@ -46,7 +46,6 @@ class Trial(NamedTuple):
     terms: Terms
     speaker: int
     """Their place in the gallery, or -1 for a stranger."""
-    gallery_size: int
 
 
 def twin_count(speakers: int) -> int:
@@ -85,19 +84,22 @@ def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibr
         changes = fit_window_changes(rng, known)
     else:
         changes = fit_stream_changes(rng, runners, known, lambda audio: audio)
-    options = []
-    for strangers in ([trial for trial in of_twins if trial.speaker < 0], simulated):
-        if strangers:
-            tail = fit_tail(np.array([trial.terms.log_odds(weights).max() for trial in strangers]))
-            options.append(
-                Calibration(
-                    name_weights=tuple(weights.tolist()),
-                    strangers={min(trial.gallery_size for trial in strangers): tail},
-                    change_weights=changes.weights,
-                    suspect_score=changes.suspect_score,
-                )
-            )
-    return max(options, key=lambda option: option.name_log_odds(len(lesson.speakers), DEFAULT_FALSE_NAME_RATE))
+    tails = [fit_tail(_peaks(simulated, weights, strangers=True))] if simulated else []
+    if of_twins:
+        tail = fit_tail(_peaks(of_twins, weights, strangers=True))
+        own, twins = (np.median(_peaks(trials, weights, strangers=False)) for trials in (_trials(known), of_twins))
+        # A twin, with fewer speakers, scores everyone on another level. Down, only half way is safe.
+        tails.append(Tail(tail.start + float(max(own - twins, (own - twins) / 2)), tail.scale))
+    return Calibration(
+        name_weights=tuple(weights.tolist()),
+        strangers={len(lesson.speakers): max(tails, key=lambda tail: tail.threshold(DEFAULT_FALSE_NAME_RATE))},
+        change_weights=changes.weights,
+        suspect_score=changes.suspect_score,
+    )
+
+
+def _peaks(trials: Sequence[Trial], weights: np.ndarray, strangers: bool) -> np.ndarray:
+    return np.array([terms.log_odds(weights).max() for terms, speaker in trials if (speaker < 0) == strangers])
 
 
 def _simulated_strangers(lesson: Lesson, runners: Runners, model: Model) -> list[Trial]:
@@ -115,8 +117,8 @@ def _hear(runners: Runners, model: Model, labels: Indices, turns: Sequence[Float
 
 
 def _trials(heard: TrialSet) -> list[Trial]:
-    score, size = Scorer(heard.centres, ()), len(heard.collections)
-    return [Trial(name_terms(score(turn.embeddings, turn.steps)), turn.speaker, size) for turn in heard.turns]
+    score = Scorer(heard.centres, ())
+    return [Trial(name_terms(score(turn.embeddings, turn.steps)), turn.speaker) for turn in heard.turns]
 
 
 def _name_weights(rng: np.random.Generator, trials: Sequence[Trial]) -> np.ndarray:
@@ -124,7 +126,7 @@ def _name_weights(rng: np.random.Generator, trials: Sequence[Trial]) -> np.ndarr
     values, right = [], []
     for pool in ([trial for trial in trials if (trial.speaker < 0) == strange] for strange in (False, True)):
         for index in rng.integers(len(pool), size=_EXAMPLES).tolist():
-            terms, speaker, _ = pool[index]
+            terms, speaker = pool[index]
             moment = rng.integers(len(terms.closest))
             values.append(terms.values[moment] * _OWN_TERMS)
             right.append(terms.closest[moment] == speaker)

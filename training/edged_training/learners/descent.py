@@ -40,7 +40,9 @@ class Classifier(keras.Model):
         super().__init__()
         self.network, self.batch = network, batch
         shape = (speakers, network.output["output"].shape[-1])
-        self.units = self.add_weight(shape, keras.initializers.RandomNormal(stddev=0.1), trainable=fixed is None, name="units")
+        self.units = self.add_weight(
+            shape, keras.initializers.RandomNormal(stddev=0.1), trainable=fixed is None, name="units"
+        )
         if fixed is not None:
             self.units.assign(fixed)
         self.built = True
