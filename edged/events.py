@@ -1,14 +1,17 @@
 """The events that the daemon publishes and `identify` prints."""
 
+import functools
 from typing import Literal
 from urllib.parse import quote
 
 import msgspec
 
 SCHEMA = 1
+LIVE_TOPIC = b"live"
+"""Nothing is sent under it. While anyone subscribes to it, `stats` goes out often enough for a level meter."""
 
 State = Literal["pending", "identified", "unknown"]
-SourceStatus = Literal["opened", "closed", "lost", "silent", "sound", "gap"]
+SourceStatus = Literal["opened", "closed", "lost", "silent", "sound", "gap", "muted", "unmuted"]
 
 
 class _Event(msgspec.Struct, tag_field="type", tag=str.lower, frozen=True, kw_only=True):
@@ -58,6 +61,7 @@ class Speaking(msgspec.Struct, frozen=True):
 
 class Stats(_Event, frozen=True, kw_only=True):
     provider: str
+    models: list[str]
     enrolled: int
     streams: int
     latency_ms: Percentiles
@@ -65,7 +69,11 @@ class Stats(_Event, frozen=True, kw_only=True):
     audio_s: float
     dropped_s: float
     rejected_messages: int
+    refused_windows: int
     speaking: dict[str, Speaking]
+    levels_db: dict[str, float]
+    deaf: dict[str, SourceStatus]
+    muted: list[str]
 
 
 Event = Identity | Source | Stats
@@ -78,4 +86,9 @@ def topic(event: Event) -> bytes:
     """`stats`, or `TYPE/STREAM/`. The name is percent-encoded, so no stream's topic is a prefix of another's."""
     if isinstance(event, Stats):
         return b"stats"
-    return f"{event.__struct_config__.tag}/{quote(event.stream, safe='')}/".encode()
+    return (b"identity" if isinstance(event, Identity) else b"source") + _quoted(event.stream)
+
+
+@functools.lru_cache(maxsize=1_024)
+def _quoted(stream: str) -> bytes:
+    return f"/{quote(stream, safe='')}/".encode()

@@ -26,6 +26,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
     home: str | None = None
     source: Annotated[list[str], msgspec.Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["mic"])
     publish: str | None = None
+    control: str | None = None
+    metrics: str | None = None
     provider: Provider = Provider.AUTO
     model: str | None = None
     false_name_rate: Annotated[float, msgspec.Meta(ge=0.0001, le=0.2)] = DEFAULT_FALSE_NAME_RATE

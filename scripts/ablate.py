@@ -32,8 +32,8 @@ from edged_bench.accuracy import measure_clips
 from edged_bench.conditions import Surroundings, all_conditions
 from edged_bench.corpus import load_corpus
 from edged_bench.systems import EdgedSystem, remembering
-from edged_training.corpus import load_material
 from edged_training.bundled.development import fit_effort_axis, hear_development, without_doubles
+from edged_training.corpus import load_material
 
 CLIPS = 120
 

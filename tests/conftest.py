@@ -13,8 +13,8 @@ from hypothesis import settings
 from edged.audio.decode import read_audio
 from edged.demo import CONVERSATION, ENROLMENT
 from edged.errors import EdgedError
+from edged.model.driver import require_gpu
 from edged.model.models import load_models
-from edged.model.provider import require_gpu
 from edged.speakers.library import Library
 from edged.speakers.store import Store
 from support.cli import Edged

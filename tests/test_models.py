@@ -7,7 +7,7 @@ import pytest
 
 from edged.demo import CONVERSATION
 from edged.errors import EdgedError
-from edged.model.bound import fixed_batch_options, masked_graph
+from edged.model.bound import fixed_batch_options, joined_graph
 from edged.model.file import load_model
 from support.decisions import assert_same
 
@@ -16,6 +16,7 @@ CUDA_OPERATORS = {
     *("Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Conv", "Relu", "Sigmoid", "Tanh", "Exp", "Log", "Sqrt", "Clip"),
     *("Concat", "Split", "Slice", "Gather", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Pad"),
     *("ReduceMean", "ReduceSum", "GlobalAveragePool", "Greater", "Where", "Identity"),
+    *("And", "Or", "Abs", "ReduceMax"),
 }
 
 
@@ -50,13 +51,12 @@ def test_the_bundled_models_fit_in_5_mb(models):
     assert len(models.gate.graph) + len(models.stream.graph) <= 5_000_000
 
 
-@pytest.mark.parametrize("role", ["gate", "stream"])
 @pytest.mark.parametrize("batch", [1, 16])
-def test_a_fixed_batch_leaves_nothing_that_prevents_cuda_graph_capture(models, tmp_path, role, batch):
+def test_a_fixed_batch_leaves_nothing_that_prevents_cuda_graph_capture(models, tmp_path, batch):
     options = fixed_batch_options(batch)
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC  # what runs before partitioning
     options.optimized_model_filepath = str(tmp_path / "folded.onnx")
-    ort.InferenceSession(masked_graph(getattr(models, role)), options, ["CPUExecutionProvider"])
+    ort.InferenceSession(joined_graph(models), options, ["CPUExecutionProvider"])
     assert {node.op_type for node in onnx.load(tmp_path / "folded.onnx").graph.node} <= CUDA_OPERATORS
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from edged.audio import RATE_HZ
 from edged.engine.core import Engine
 from edged.home import Home
-from edged.model.bound import BoundRunner
+from edged.model.bound import BoundHearing
 from edged.model.provider import start_runners
 from edged.model.shelf import Shelf
 from edged.settings import Provider
@@ -108,8 +108,8 @@ def test_reset_equals_fresh(models, gallery, audio, alone, conversation, samples
 
 def test_state_bound_on_the_device_reaches_the_same_decisions(models, gallery, audio, alone, conversation):
     """The CUDA provider's binding code, on the CPU."""
-    gate, stream = (BoundRunner(model, 6, "cpu") for model in (models.gate, models.stream))
-    engine = Engine(dataclasses.replace(start_runners(models, 6), gate=gate, stream=stream), gallery)
+    hearing = BoundHearing(models, 6, "cpu", block_slots=2)
+    engine = Engine(dataclasses.replace(start_runners(models, 6), hearing=hearing), gallery)
     assert_same(run(engine, [audio]), alone)
     assert_same(crowd(engine, audio, conversation, seed=0), alone)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edged.audio import RATE_HZ
+from edged.bell import Bell
 from edged.daemon.worker import WindowWorker
 from edged.engine.core import Engine
 from edged.engine.windows import ImmediateWindows
@@ -89,7 +90,9 @@ def test_a_gap_while_waiting_still_ends_the_turn(runners, both, conversation):
     windows.released = False
     engine = Engine(runners, both, windows=windows)
     slot = engine.open()
-    found = feed(engine, slot, turn_of(conversation, "john")[: 3 * RATE_HZ // 2]) + decided(engine.skip(slot, 100))
+    found = feed(engine, slot, turn_of(conversation, "john")[: 3 * RATE_HZ // 2]) + decided(
+        engine.skip(np.array([slot]), 100)
+    )
     assert (found[-1].final, found[-1].closest) == (True, "john")
     assert feed(engine, slot, silence(1)) + close(engine, slot) == []
 
@@ -101,7 +104,7 @@ def test_the_worker_takes_only_what_it_can_answer_soon():
         may_answer.wait()
         return np.ones((len(windows), 1))
 
-    with contextlib.closing(WindowWorker(embed, batch=1)) as worker:
+    with contextlib.closing(WindowWorker(embed, 1, Bell())) as worker:
         for slot in range(taken := worker.room()):
             worker.ask(slot, silence(1))
         assert (worker.room(), worker.answers(wait=False)) == (0, [])
@@ -114,7 +117,7 @@ def test_the_worker_takes_only_what_it_can_answer_soon():
 
 
 def test_a_failing_window_model_is_an_error_not_a_hang():
-    with contextlib.closing(WindowWorker(lambda windows: 1 / 0, batch=1)) as worker:
+    with contextlib.closing(WindowWorker(lambda windows: 1 / 0, 1, Bell())) as worker:
         worker.ask(0, silence(1))
         with pytest.raises(EdgedError, match="window model failed"):
             worker.answers(wait=True)

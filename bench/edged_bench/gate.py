@@ -11,6 +11,7 @@ import numpy as np
 from edged.arrays import Flags, Floats
 from edged.audio import RATE_HZ, STEP_S, STEP_SAMPLES
 from edged.audio.decode import read_audio
+from edged.audio.pcm import from_s16le
 from edged.audio.simulate import rms, stressed, whispered, with_noise
 from edged.errors import EdgedError
 from edged.model.file import Model
@@ -89,7 +90,9 @@ def measure_gates(
     conditions |= {("noise", f"{snr} dB"): [noisy(trial, snr) for trial in clean] for snr in SNRS_DB if noises}
     conditions["speech", "whispered"] = [trial._replace(audio=whispered(rng, trial.audio)) for trial in clean]
     conditions["speech", "shouted"] = [_trial(stressed(audio, 1.8, 12), peer) for audio in chosen]
-    conditions["speech", "-30 dB gain"] = [t._replace(audio=np.round(t.audio * 1_036) / 32_768) for t in clean]
+    conditions["speech", "-30 dB gain"] = [
+        t._replace(audio=from_s16le((t.audio * 1_036).round().astype("<i2").data)) for t in clean
+    ]
     for (group, level), trials in conditions.items():
         yield from (Row(corpus.name, group, level, name, len(trials), _figures(g, trials)) for name, g in gates.items())
 
@@ -102,7 +105,10 @@ def measure_meetings(gates: dict[str, Gate], rttm: Path) -> Iterator[Row]:
     trials = []
     for path in sorted(path for path in rttm.parent.iterdir() if path.stem in turns and path != rttm):
         audio = read_audio(path)
-        middles, (starts, ends) = (np.arange(len(_steps(audio))) + 0.5)[:, None] * STEP_S, np.transpose(turns[path.stem])
+        middles, (starts, ends) = (
+            (np.arange(len(_steps(audio))) + 0.5)[:, None] * STEP_S,
+            np.transpose(turns[path.stem]),
+        )
         speech = np.asarray(((starts <= middles) & (middles < ends)).any(axis=1))
         trials.append(_Trial(audio, speech, np.ones_like(speech)))
     if not trials:
@@ -132,7 +138,12 @@ def _figures(gate: Gate, trials: Sequence[_Trial]) -> dict[str, Estimate]:
 
     def measure(rows: np.ndarray) -> dict[str, float]:
         missed, speech, passed, other, cpu_s, audio_s = np.array(counts)[rows].sum(axis=0)
-        figures = ((missed + passed) / (speech + other), missed / max(speech, 1), passed / max(other, 1), cpu_s / audio_s)
+        figures = (
+            (missed + passed) / (speech + other),
+            missed / max(speech, 1),
+            passed / max(other, 1),
+            cpu_s / audio_s,
+        )
         return dict(zip(METRICS, figures, strict=True))
 
     return estimate(range(len(trials)), measure)

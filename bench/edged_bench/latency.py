@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import zmq
 
 from edged.arrays import Doubles, Floats
 from edged.audio import RATE_HZ, STEP_S, STEP_SAMPLES
@@ -17,21 +16,24 @@ from edged.audio.decode import read_audio
 from edged.audio.pcm import to_peak_s16le
 from edged.audio.simulate import coloured_noise, stressed, with_noise
 from edged.client import Subscriber
-from edged.daemon.loop import run_daemon
 from edged.daemon.meter import Meter
-from edged.daemon.publisher import open_publisher
+from edged.daemon.publisher import Publisher
+from edged.daemon.run import run_daemon
 from edged.daemon.streams import Streams
-from edged.daemon.watcher import GalleryWatcher
 from edged.demo import CONVERSATION
 from edged.demo.play import demo_home
+from edged.endpoints import Binder
 from edged.engine.core import Engine
 from edged.errors import EdgedError
 from edged.events import Identity, Stats
 from edged.frontend.extract import Extractor
 from edged.home import Home
+from edged.keys import Keyring
 from edged.model.models import load_models
 from edged.model.provider import start_runners
 from edged.settings import Provider, Settings
+from edged.speakers.library import Library
+from edged.speakers.store import Store
 from edged_bench.conditions import SNRS_DB
 from edged_bench.timing import Spread, Stopwatch, machine
 
@@ -75,10 +77,10 @@ class _KeepingMeter(Meter):
         self.all_s: list[float] = []
         self.cpu_s: list[float] = []
 
-    def add(self, latencies_s: Doubles, busy_s: float) -> None:
-        super().add(latencies_s, busy_s)
-        if len(latencies_s):
-            self.all_s += latencies_s.tolist()
+    def add(self, arrivals: Doubles, done: float, busy_s: float) -> None:
+        super().add(arrivals, done, busy_s)
+        if len(arrivals):
+            self.all_s += (done - arrivals).tolist()
             self.cpu_s.append(time.process_time())
 
 
@@ -128,7 +130,7 @@ def _play(name: str, samples: Floats, home: Home, provider: Provider, model: Pat
     )
     meter, stopwatch = _KeepingMeter(), Stopwatch()
     with contextlib.closing(Subscriber(home.events_endpoint, backlog=0)) as subscriber:
-        run_daemon(settings, meter, stopwatch)
+        run_daemon(lambda: settings, meter, stopwatch)
         received = list(iter(lambda: subscriber.receive(timeout_s=0.1), None))
     if meter.steps * STEP_SAMPLES < len(samples):
         raise KeyboardInterrupt  # the daemon takes the signal, and stops
@@ -148,15 +150,16 @@ def _play(name: str, samples: Floats, home: Home, provider: Provider, model: Pat
 def _back_to_back(samples: Floats, home: Home, provider: Provider, model: Path | None) -> float:
     """The daemon's path from a source's write to the socket, a step at a time."""
     models = load_models(model)
-    gallery = GalleryWatcher(home.speakers, models).load()
+    with contextlib.closing(Store(home.speakers)) as store:
+        gallery = Library(store, models).gallery()
     steps = np.resize(samples, (max(len(samples) // STEP_SAMPLES, _MIN_BACK_TO_BACK_STEPS), 1, STEP_SAMPLES))
     with (
-        zmq.Context() as context,
-        open_publisher(context, home.events_endpoint, None) as publisher,
+        contextlib.closing(Binder(Keyring(home))) as binder,
         contextlib.closing(Subscriber(home.events_endpoint, backlog=0)),
     ):
+        publisher = Publisher(binder, home.events_endpoint, None)
         publisher.socket.poll()
-        streams = Streams(Engine(start_runners(models, 1, provider), gallery), provider, publisher.send, Meter())
+        streams = Streams(Engine(start_runners(models, 1, provider), gallery), publisher.send, Meter())
         slots, started = np.array([streams.open("bench")]), time.process_time()
         for pcm in steps:
             streams.write(slots, pcm, time.monotonic())

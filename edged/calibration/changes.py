@@ -11,7 +11,7 @@ from edged.arrays import Floats, Indices
 from edged.audio import STEP_S
 from edged.calibration.logistic import fit_logistic
 from edged.calibration.trial_set import Degrade, TrialSet, Turn
-from edged.engine.changes import MIN_SIDE_STEPS, TAIL_STEPS, ChangeScorer, Evidence, change_terms
+from edged.engine.changes import MIN_HEAD_STEPS, TAIL_STEPS, ChangeScorer, Evidence, change_terms, likeliest_tails
 from edged.engine.encoder import embed_recordings
 from edged.engine.window_tracker import VOICEPRINT_STEPS
 from edged.model.provider import Runners
@@ -39,10 +39,13 @@ def fit_stream_changes(rng: np.random.Generator, runners: Runners, trial_set: Tr
     dialogues = hear([degrade(np.concatenate([first.audio, second.audio])) for first, second in pairs])
     joins = np.array([len(steps) for steps in hear([first.audio for first, _ in pairs])])
 
-    same = [_examples(cosines, steps, rng.random(cosines.shape) < 0.02) for _, cosines, steps in _replay(monologues)]
+    same = [
+        _examples(evidence, slots, steps, rng.random((len(slots), len(TAIL_STEPS))) < 0.04)
+        for evidence, slots, steps in _replay(monologues)
+    ]
     different = [
-        _examples(cosines, steps, (steps - joins[slots])[:, None] == TAIL_STEPS)
-        for slots, cosines, steps in _replay(dialogues)
+        _examples(evidence, slots, steps, (steps - joins[slots])[:, None] == TAIL_STEPS)
+        for evidence, slots, steps in _replay(dialogues)
     ]
     weights = _separate(np.concatenate(same), np.concatenate(different))
     change, suspicion = (
@@ -105,20 +108,19 @@ def _other_speakers(rng: np.random.Generator, trial_set: TrialSet, count: int) -
     return pairs
 
 
-def _replay(streams: Sequence[Floats], evidence: Evidence | None = None) -> Iterator[tuple[Indices, Floats, Indices]]:
-    """Step by step: the streams still going, their cosines of head and tail, and the lengths of their turns."""
-    evidence = evidence or Evidence(len(streams), streams[0].shape[1])
-    lengths = np.array([len(stream) for stream in streams])
+def _replay(streams: Sequence[Floats]) -> Iterator[tuple[Evidence, Indices, Indices]]:
+    """Step by step: the evidence, the streams still going, and the lengths of their turns."""
+    evidence, lengths = Evidence(len(streams), streams[0].shape[1]), np.array([len(stream) for stream in streams])
+    joined, starts = np.concatenate(streams), np.cumsum(lengths) - lengths
     for step in range(lengths.max()):
         slots = np.flatnonzero(lengths > step)
-        _, steps, cosines = evidence.add(slots, np.stack([streams[slot][step] for slot in slots.tolist()]))
-        yield slots, cosines, steps
+        yield evidence, slots, evidence.add(slots, joined[starts[slots] + step])
 
 
-def _examples(cosines: Floats, steps: Indices, wanted: np.ndarray) -> np.ndarray:
+def _examples(evidence: Evidence, slots: Indices, steps: Indices, wanted: np.ndarray) -> np.ndarray:
     head_steps = steps[:, None] - TAIL_STEPS
-    rows, places = np.nonzero(wanted & (np.minimum(head_steps, TAIL_STEPS) >= MIN_SIDE_STEPS))
-    return change_terms(cosines[rows, places], head_steps[rows, places], TAIL_STEPS[places])
+    rows, places = np.nonzero(wanted & (head_steps >= MIN_HEAD_STEPS))
+    return change_terms(evidence.cosines(slots)[rows, places], head_steps[rows, places], TAIL_STEPS[places])
 
 
 def _separate(same: np.ndarray, different: np.ndarray) -> np.ndarray:
@@ -143,12 +145,13 @@ def _level(monologues: Sequence[Floats], weights: np.ndarray, every_s: float) ->
 
 def _changes(streams: Sequence[Floats], weights: Sequence[float]) -> list[list[int]]:
     """How many steps each stream had given when each of its changes was found."""
-    evidence, score = Evidence(len(streams), streams[0].shape[1]), ChangeScorer(weights)
+    score = ChangeScorer(weights)
     found: list[list[int]] = [[] for _ in streams]
-    for step, (slots, cosines, steps) in enumerate(_replay(streams, evidence), start=1):
-        scores = score(cosines, steps)
+    for step, (evidence, slots, steps) in enumerate(_replay(streams), start=1):
+        scores = score(evidence, slots, steps)
         changed = scores.max(axis=1) > 0
-        evidence.split(slots[changed], scores[changed].argmax(axis=1) + 1)
+        if changed.any():
+            evidence.split(slots[changed], likeliest_tails(scores[changed]))
         for slot in slots[changed]:
             found[slot].append(step)
     return found

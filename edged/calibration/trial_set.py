@@ -75,4 +75,8 @@ def hear_voices(runners: Runners, voices: Sequence[Voice], degrade: Degrade) -> 
 
 def _running_totals(embeddings: Floats) -> Floats:
     evidence, slot = Evidence(1, embeddings.shape[1]), np.zeros(1, np.intp)
-    return np.concatenate([evidence.add(slot, embedding[None])[0] for embedding in embeddings])
+    totals = np.empty_like(embeddings)
+    for total, embedding in zip(totals, embeddings, strict=True):
+        evidence.add(slot, embedding[None])
+        total[:] = evidence.total
+    return totals

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edged import __version__
-from edged.cli import daemon, demo, identify, models, speakers
+from edged.cli import daemon, demo, identify, keys, models, speakers
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -37,4 +37,5 @@ for command in (
     app.command()(command)
 app.add_typer(speakers.app, name="speakers")
 app.add_typer(models.app, name="models")
+app.add_typer(keys.app, name="keys")
 app.add_typer(importlib.import_module("edged_bench.cli").app, name="bench")  # by name, as the benches build on edged

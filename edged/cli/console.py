@@ -12,12 +12,22 @@ from edged.errors import EdgedError
 log = logging.getLogger("edged")
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+_PRIORITIES = {logging.INFO: 6, logging.WARNING: 4}
 
 
 class _OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
+        if _to_journal():  # it names the sender itself, and reads a priority
+            return f"<{_PRIORITIES.get(record.levelno, 3)}>{printable(record.getMessage())}"
         level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
         return f"edged: {level}{printable(record.getMessage())}"
+
+
+def _to_journal() -> bool:
+    """The variable is inherited, so it counts only if it describes this process's standard error."""
+    return "JOURNAL_STREAM" in os.environ and os.environ["JOURNAL_STREAM"] == "{0.st_dev}:{0.st_ino}".format(
+        os.fstat(2)
+    )
 
 
 def printable(text: str) -> str:

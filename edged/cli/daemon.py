@@ -1,6 +1,7 @@
 """`edged run`, `watch` and `devices`."""
 
 import contextlib
+import functools
 import signal
 import time
 from typing import Annotated
@@ -27,6 +28,10 @@ def run(
     publish: Annotated[
         str | None, typer.Option(metavar="ENDPOINT", help="Where events go.  [default: ipc://HOME/events.sock]")
     ] = None,
+    control: Annotated[
+        str | None, typer.Option(metavar="ENDPOINT", help="For live control.  [default: ipc://HOME/control.sock]")
+    ] = None,
+    metrics: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics.")] = None,
     config: ConfigOption = None,
     provider: Annotated[Provider | None, typer.Option(help="Where the models run.  [default: auto]")] = None,
     false_name_rate: FalseNameRateOption = None,
@@ -42,11 +47,14 @@ def run(
     model: ModelOption = None,
 ) -> None:
     """Listen to live audio, and publish who is speaking."""
-    settings = load_settings(
+    read_settings = functools.partial(
+        load_settings,
         config,
         home=home and str(home),
         source=source or None,
         publish=publish,
+        control=control,
+        metrics=metrics,
         provider=provider,
         model=model and str(model),
         false_name_rate=false_name_rate,
@@ -55,9 +63,10 @@ def run(
         socket_group=socket_group,
         wait_for_subscriber=wait_for_subscriber,
     )
-    from edged.daemon.loop import run_daemon
+    read_settings()  # a mistake is reported without waiting for the imports
+    from edged.daemon.run import run_daemon
 
-    run_daemon(settings)
+    run_daemon(read_settings)
 
 
 def watch(

@@ -20,11 +20,11 @@ class Meter:
         self._busy_s = 0.0
         self._ticks: deque[tuple[np.ndarray, float]] = deque(maxlen=_WINDOW_TICKS)
 
-    def add(self, latencies_s: Doubles, busy_s: float) -> None:
-        """One batch of steps: each one's time from arrival to done, and how long the batch took."""
-        self._latencies_s.append(latencies_s)
+    def add(self, arrivals: Doubles, done: float, busy_s: float) -> None:
+        """One batch of steps: when each one arrived, when they were done, and how long they took."""
+        self._latencies_s.append(done - arrivals)
         self._busy_s += busy_s
-        self.steps += len(latencies_s)
+        self.steps += len(arrivals)
 
     def tick(self) -> None:
         bins = np.searchsorted(_EDGES_MS[:-1], 1000 * np.concatenate([[], *self._latencies_s]))

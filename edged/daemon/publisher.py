@@ -1,41 +1,41 @@
 """The socket that events go out on."""
 
 import contextlib
-from collections.abc import Iterator
 
 import zmq
 
 from edged import events
-from edged.endpoints import Socket, bound
+from edged.endpoints import Binder
 
 _LINGER_MS = 500  # long enough for the last events to reach a live subscriber; a frozen one cannot hold up the exit
 _QUEUED_EVENTS = 20_000
 _MAX_SUBSCRIPTION_BYTES = 4_096
+_SUBSCRIPTIONS_A_TURN = 1_000
 
 
 class Publisher:
     """An XPUB socket: to subscribers it is a PUB, and it tells us when one joins."""
 
-    def __init__(self, socket: Socket) -> None:
-        self.socket = socket
+    def __init__(self, binder: Binder, endpoint: str, group: str | None) -> None:
+        limits = {"linger": _LINGER_MS, "sndhwm": _QUEUED_EVENTS, "maxmsgsize": _MAX_SUBSCRIPTION_BYTES}
+        self.socket = binder.bind(zmq.XPUB, endpoint, group, xpub_verbose=1, **limits)
+        self.subscribed = False
+        self.live = False
+        """Whether anyone wants `stats` often enough for a level meter."""
 
     def send(self, event: events.Event) -> None:
         """Never blocks. A subscriber whose queue is full loses the event, and sees a jump in `seq`."""
         self.socket.send(events.topic(event), zmq.SNDMORE)
         self.socket.send(events.encode(event))
 
-    def has_new_subscriber(self) -> bool:
+    def take_subscriptions(self) -> bool:
+        """Whether anyone has joined."""
         joined = False
         with contextlib.suppress(zmq.Again):
-            while True:
-                joined |= self.socket.recv(zmq.NOBLOCK).startswith(b"\x01")
+            for _ in range(_SUBSCRIPTIONS_A_TURN):
+                message = self.socket.recv(zmq.NOBLOCK)
+                joined |= (joins := message.startswith(b"\x01"))
+                if message[1:] == events.LIVE_TOPIC:
+                    self.live = joins
+        self.subscribed |= joined
         return joined
-
-
-@contextlib.contextmanager
-def open_publisher(context: zmq.Context[Socket], endpoint: str, group: str | None) -> Iterator[Publisher]:
-    socket = context.socket(zmq.XPUB)
-    socket.linger, socket.sndhwm, socket.maxmsgsize = _LINGER_MS, _QUEUED_EVENTS, _MAX_SUBSCRIPTION_BYTES
-    socket.xpub_verbose = True
-    with bound(socket, endpoint, group):
-        yield Publisher(socket)

@@ -2,116 +2,163 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from edged import events
 from edged.arrays import Floats, Indices
 from edged.audio import RATE_HZ, STEP_S
+from edged.daemon.history import History
 from edged.daemon.meter import Meter
+from edged.daemon.taps import Taps
 from edged.engine.core import Engine, Step
-from edged.engine.encoder import Lap, no_lap
 from edged.engine.turns import Decision
 from edged.errors import EdgedError
+from edged.laps import Lap, no_lap
 from edged.reporter import Reporter, latency_until_now
-from edged.speakers.gallery import Gallery
+from edged.requests import Spoken, Turn, Who
 
 log = logging.getLogger(__name__)
 
-_LOG_REJECTIONS_EVERY_S = 5.0
+MAX_LEVELS = 256
+_QUIETEST_DB = -99.0
+_STALE_LEVEL_S = 1.0
+_REPEAT_WARNING_S = 5.0
 
 
 class Streams:
     """The sources' `Sink`."""
 
-    def __init__(
-        self, engine: Engine, provider: str, send: Callable[[events.Event], None], meter: Meter, lap: Lap = no_lap
-    ) -> None:
-        self._engine, self._provider = engine, provider
+    def __init__(self, engine: Engine, send: Callable[[events.Event], None], meter: Meter, lap: Lap = no_lap) -> None:
+        self.engine, self.taps = engine, Taps()
         self._send, self._meter, self._lap = send, meter, lap
-        self._reporter = Reporter()
+        capacity = engine.runners.capacity
+        self._reporter, self._history = Reporter(), History(capacity)
         self._names: dict[int, str] = {}
         self._slots: dict[str, int] = {}
+        self._opened, self._arrived = np.zeros(capacity), np.zeros(capacity)
         self._closing: dict[int, tuple[events.SourceStatus, float]] = {}
         self._speaking: dict[str, events.Speaking] = {}
+        self._deaf: dict[str, events.SourceStatus] = {}
+        self._muted: set[int] = set()
         self._dropped_s = 0.0
         self._rejected = 0
-        self._log_rejection_at = 0.0
+        self._warned_at: dict[str, float] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._slots)
+
+    def slot(self, stream: str) -> int:
+        if stream not in self._slots or self._slots[stream] in self._closing:
+            raise EdgedError(f"there is no open stream called {stream!r}; `edged status` lists them")
+        return self._slots[stream]
 
     def open(self, stream: str) -> int:
-        if self._slots.get(stream) in self._closing or (self._closing and not self._engine.free_slots):
-            self._publish(self._engine.drain(wait=True))
-        if stream in self._slots:
-            raise EdgedError(f"another source has a stream called {stream!r}")
-        slot = self._slots[stream] = self._engine.open()
-        self._names[slot] = stream
-        self.report(slot, "opened")
-        return slot
+        return self.open_all([stream])[0]
+
+    def open_all(self, streams: Sequence[str]) -> list[int]:
+        if self._closing and (len(streams) > self.engine.free_slots or any(name in self._slots for name in streams)):
+            self.publish(self.engine.drain(wait=True))
+        if taken := [name for name in streams if name in self._slots]:
+            raise EdgedError(f"another source has a stream called {taken[0]!r}")
+        if len(streams) > self.engine.free_slots:
+            raise EdgedError(f"at most {len(self._opened)} streams may be open; raise max-streams")
+        slots = [self.engine.open() for _ in streams]
+        for stream, slot in zip(streams, slots, strict=True):
+            self._slots[stream], self._names[slot], self._opened[slot] = slot, stream, time.monotonic()
+            self._report(slot, "opened", 0.0)
+        return slots
 
     def write(self, slots: Indices, samples: Floats, arrived: float) -> None:
-        self._publish(self._engine.write(slots, samples, arrived))
+        self._arrived[slots] = arrived
+        if self.taps.active:
+            self.taps.hear(slots, samples)
+        if self._muted:
+            samples = samples * ~np.isin(slots, list(self._muted))[:, None]
+        self.publish(self.engine.write(slots, samples, arrived))
 
     def drain(self) -> None:
-        self._publish(self._engine.drain())
+        self.publish(self.engine.drain())
 
     def report(self, slot: int, status: events.SourceStatus, dropped_s: float = 0.0) -> None:
-        self._report(slot, status, self._engine.position(slot) / RATE_HZ, dropped_s)
+        self._report(slot, status, self.engine.position(slot) / RATE_HZ, dropped_s)
 
-    def _report(self, slot: int, status: events.SourceStatus, at: float, dropped_s: float = 0.0) -> None:
-        envelope = self._reporter.envelope()
-        self._send(events.Source(**envelope, stream=self._names[slot], status=status, at=at, dropped_s=dropped_s))
+    def interrupt(self, slots: Indices | int, status: events.SourceStatus, dropped_s: float = 0.0) -> None:
+        slots = np.atleast_1d(slots)
+        self.publish(self.engine.skip(slots, round(dropped_s * RATE_HZ), time.monotonic()))
+        self._dropped_s += dropped_s * len(slots)
+        for slot in slots.tolist():
+            self.report(slot, status, dropped_s)
+        if status == "gap":
+            self._warn("dropped audio to keep up (%.1f s so far)", self._dropped_s)
 
-    def interrupt(self, slot: int, status: events.SourceStatus, dropped_s: float = 0.0) -> None:
-        self._publish(self._engine.skip(slot, round(dropped_s * RATE_HZ), time.monotonic()))
-        self._dropped_s += dropped_s
-        self.report(slot, status, dropped_s)
+    def mute(self, stream: str, muted: bool) -> None:
+        if muted != ((slot := self.slot(stream)) in self._muted):
+            self._muted ^= {slot}
+            self.interrupt(slot, "muted") if muted else self.report(slot, "unmuted")
 
     def close(self, slot: int, status: events.SourceStatus = "closed") -> None:
-        self._closing[slot] = status, self._engine.position(slot) / RATE_HZ
-        self._publish(self._engine.close(slot, time.monotonic()))
+        self._closing[slot] = status, self.engine.position(slot) / RATE_HZ
+        self.publish(self.engine.close(slot, time.monotonic()))
 
     def close_all(self) -> None:
         for slot in list(self._names.keys() - self._closing.keys()):
             self.close(slot)
-        self._publish(self._engine.drain(wait=True))
+        self.publish(self.engine.drain(wait=True))
 
     def reject(self, reason: str) -> None:
         self._rejected += 1
-        if (now := time.monotonic()) >= self._log_rejection_at:
-            self._log_rejection_at = now + _LOG_REJECTIONS_EVERY_S
-            log.warning("rejected a message (%d so far): %s", self._rejected, reason)
+        self._warn("rejected a message (%d so far): %s", self._rejected, reason)
 
-    def use_gallery(self, gallery: Gallery) -> None:
-        self._engine.use_gallery(gallery)
-        nameable = {None, *gallery.names}
-        self._speaking = {stream: now for stream, now in self._speaking.items() if now.speaker in nameable}
+    def forget_removed_speakers(self) -> None:
+        nameable = set(self.engine.gallery.names)
+        self._speaking = {s: now for s, now in self._speaking.items() if not now.speaker or now.speaker in nameable}
+        self._history.keep_only(nameable)
+
+    def who(self, request: Who) -> Spoken:
+        if request.stream not in self._slots and self._history.knows(request.stream):
+            return self._history.who(request, None, None)
+        slot, turn = self._slots.get(request.stream) or self.slot(request.stream), None
+        if now := self._speaking.get(request.stream):
+            zero = self._zero_time(slot) * (request.clock == "wall")
+            end = self.engine.position(slot) / RATE_HZ
+            turn = Turn(zero + now.start, zero + end, False, now.state, now.speaker, now.confidence)
+        return self._history.who(request, self._opened[slot], turn)
 
     def send_stats(self) -> None:
-        latency_ms, real_time_factor = self._meter.read()
+        (latency_ms, real_time_factor), models = self._meter.read(), self.engine.runners.models
         stats = events.Stats(
             **self._reporter.envelope(),
-            provider=self._provider,
-            enrolled=len(self._engine.gallery.names),
+            provider=self.engine.runners.provider,
+            models=[model.metadata.kind for model in (models.stream, models.window) if model],
+            enrolled=len(self.engine.gallery.names),
             streams=len(self._names),
             latency_ms=latency_ms,
             real_time_factor=real_time_factor,
             audio_s=round(self._meter.steps * STEP_S, 1),
-            dropped_s=self._dropped_s,
+            dropped_s=round(self._dropped_s, 4),
             rejected_messages=self._rejected,
+            refused_windows=self.engine.refused_windows,
             speaking=self._speaking,
+            levels_db=self._levels_db(),
+            deaf=self._deaf,
+            muted=sorted(self._names[slot] for slot in self._muted),
         )
         self._send(stats)
 
-    def _publish(self, steps: Iterator[Step]) -> None:
+    def publish(self, steps: Iterator[Step]) -> None:
         started = time.monotonic()
         for step in steps:
             for decision in step.decisions:
                 self._announce(decision, started)
             for slot in step.closed:
                 self._report(slot, *self._closing.pop(slot))
-                del self._slots[self._names.pop(slot)]
+                self._forget(slot)
             done = time.monotonic()
             self._lap("publish")
-            self._meter.add(done - step.stamps, done - started)
+            self._meter.add(step.stamps, done, done - started)
             started = done
 
     def _announce(self, decision: Decision, started: float) -> None:
@@ -120,5 +167,35 @@ class Streams:
         self._send(event)
         if event.final:
             self._speaking.pop(stream, None)
+            self._history.add(event, self._zero_time(decision.slot), self._opened[decision.slot])
         else:
             self._speaking[stream] = events.Speaking(event.start, event.state, event.speaker, event.confidence)
+
+    def _report(self, slot: int, status: events.SourceStatus, at: float, dropped_s: float = 0.0) -> None:
+        stream = self._names[slot]
+        if status in ("lost", "silent"):
+            self._deaf[stream] = status
+        elif status in ("opened", "sound"):
+            self._deaf.pop(stream, None)
+        self._send(events.Source(**self._reporter.envelope(), stream=stream, status=status, at=at, dropped_s=dropped_s))
+
+    def _forget(self, slot: int) -> None:
+        del self._slots[stream := self._names.pop(slot)]
+        self._deaf.pop(stream, None)
+        self._muted.discard(slot)
+        self.taps.drop(slot)
+
+    def _zero_time(self, slot: int) -> float:
+        """The wall clock at the stream's 0 s, if its newest sample was spoken as it arrived."""
+        return time.time() - time.monotonic() + self._arrived.item(slot) - self.engine.position(slot) / RATE_HZ
+
+    def _levels_db(self) -> dict[str, float]:
+        slots = np.fromiter(self._names, np.intp, min(len(self._names), MAX_LEVELS))
+        power = self.engine.latest_steps(slots).var(axis=1) * (self._arrived[slots] > time.monotonic() - _STALE_LEVEL_S)
+        levels = 10 * np.log10(np.maximum(power, 10 ** (_QUIETEST_DB / 10), dtype=np.float64))
+        return dict(zip(self._names.values(), levels.round(1).tolist(), strict=False))
+
+    def _warn(self, message: str, *values: object) -> None:
+        if (now := time.monotonic()) >= self._warned_at.get(message, -np.inf) + _REPEAT_WARNING_S:
+            self._warned_at[message] = now
+            log.warning(message, *values)

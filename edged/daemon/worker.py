@@ -16,8 +16,8 @@ _FIRST_GUESS_S = 0.015
 class WindowWorker:
     """The engine's `Windows`. It takes only as many as it can answer in MAX_WAIT_S, at its recent pace."""
 
-    def __init__(self, embed: Embed, batch: int) -> None:
-        self.bell = Bell()
+    def __init__(self, embed: Embed, batch: int, bell: Bell) -> None:
+        self._bell = bell
         self._embed, self._batch = embed, batch
         self._asked: queue.SimpleQueue[tuple[int, Floats] | None] = queue.SimpleQueue()
         self._answered: queue.SimpleQueue[Answer | Exception] = queue.SimpleQueue()
@@ -45,7 +45,6 @@ class WindowWorker:
     def close(self) -> None:
         self._asked.put(None)
         self._thread.join()
-        self.bell.close()
 
     def _work(self) -> None:
         while True:
@@ -62,4 +61,4 @@ class WindowWorker:
             except Exception as error:  # the loop must hear of it, or it would wait for ever
                 self._answered.put(error)
             self._each_s += 0.1 * ((time.monotonic() - started) / len(asked) - self._each_s)
-            self.bell.ring()
+            self._bell.ring()

@@ -1,20 +1,21 @@
-"""The engine that the daemon, `identify` and the benches all run."""
+"""The engine that the daemon, `identify`, the Python API and the benches all run."""
 
 import heapq
 from collections.abc import Generator, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edged.arrays import Doubles, Floats, Indices
 from edged.audio import STEP_SAMPLES
-from edged.engine.encoder import Encoder, Lap, no_lap
+from edged.engine.encoder import Encoder
 from edged.engine.rings import HISTORY_STEPS, MAX_WRITE_SAMPLES, Rings
 from edged.engine.tracker import Tracker
 from edged.engine.turns import Decision
 from edged.engine.window_tracker import WindowTracker
 from edged.engine.windows import ImmediateWindows, Windows
 from edged.errors import EdgedError
+from edged.laps import Lap, no_lap
 from edged.model.provider import Runners
 from edged.settings import DEFAULT_FALSE_NAME_RATE
 from edged.speakers.gallery import Gallery
@@ -44,41 +45,60 @@ class Engine:
         lap: Lap = no_lap,
     ) -> None:
         """Without `windows`, a window model runs at once."""
-        capacity, models = runners.capacity, runners.models
+        capacity = runners.capacity
         self._lap = lap
-        self._rings = Rings(capacity, HISTORY_STEPS if runners.window else 0)
-        self._encoder = Encoder(runners, lap)
-        if runners.window:
-            self._windows = windows or ImmediateWindows(runners.window.embed)
-            self._window_tracker = WindowTracker(capacity, models, false_name_rate, lap, self._windows.room, self._ask)
-        self._tracker = self._window_tracker if runners.window else Tracker(capacity, models, false_name_rate, lap)
+        self._rings = Rings(capacity, 0)
         self._asked = 0
-        self._unfinished: dict[int, float] = {}  # the stamps of steps that wait for an answer
+        self._unfinished = np.full(capacity, np.nan)  # the stamps of steps that wait for an answer
         self._free = list(range(capacity))  # a heap: low slots keep CUDA's batches small
         self._closing: dict[int, int] = {}  # where each one's audio ends, before any padding
-        self._origins = [0] * capacity
+        self._resuming: dict[int, int] = {}  # of those, the ones that start again, and where
+        self._origins = np.zeros(capacity, np.intp)
         self._stamps = np.zeros(capacity)
-        self.use_gallery(gallery)
+        self._install(runners, gallery, false_name_rate, windows)
 
     @property
     def free_slots(self) -> int:
         return len(self._free)
 
+    @property
+    def refused_windows(self) -> int:
+        """How often a turn went on by the stream model alone, as the window model had no room."""
+        return self._tracker.refused if isinstance(self._tracker, WindowTracker) else 0
+
+    @property
+    def summary(self) -> str:
+        models = self.runners.models
+        kinds = " and ".join(model.metadata.kind for model in (models.stream, models.window) if model)
+        return f"{len(self.gallery.names)} speaker(s) enrolled, {kinds} on {self.runners.provider}"
+
     def use_gallery(self, gallery: Gallery) -> None:
         self.gallery = gallery
         self._tracker.use_gallery(gallery)
+
+    def use_models(
+        self, runners: Runners, gallery: Gallery, false_name_rate: float, windows: Windows | None = None
+    ) -> Iterator[Step]:
+        """Ends every turn, since its evidence is the old models'. The streams go on, and lose no sample."""
+        yield from self.drain(wait=True)
+        yield self._step(self._tracker.end(np.arange(len(self._origins))))
+        yield from self.drain(wait=True)
+        self._install(runners, gallery, false_name_rate, windows)
 
     def open(self) -> int:
         """A slot with a fresh state and clock."""
         if not self._free:
             raise EdgedError(f"all {len(self._origins)} streams are in use; raise max-streams")
         slot = heapq.heappop(self._free)
-        self._begin(slot, origin_samples=0)
+        self._begin(np.array([slot]), 0)
         return slot
 
     def position(self, slot: int) -> int:
         """The index of the slot's next sample."""
-        return self._origins[slot] + int(self._rings.written[slot])
+        return int(self._origins[slot] + self._rings.written(slot))
+
+    def latest_steps(self, slots: Indices) -> Floats:
+        return self._rings.latest(slots)
 
     def write(self, slots: Indices, samples: Floats, stamp: float = 0.0) -> Iterator[Step]:
         """Takes samples [slots, any count], stepping only if the rings must make room. `drain` does the rest."""
@@ -98,38 +118,53 @@ class Engine:
 
         A last part of a step is padded if it is at least half, and otherwise left out.
         """
-        end, missing = self.position(slot), -int(self._rings.written[slot]) % STEP_SAMPLES
+        end, missing = self.position(slot), -int(self._rings.unread[slot]) % STEP_SAMPLES
         if missing <= STEP_SAMPLES // 2:
             yield from self.write(np.array([slot]), np.zeros((1, missing), np.float32), stamp)
         self._closing[slot], self._stamps[slot] = end, stamp
 
-    def skip(self, slot: int, samples: int, stamp: float = 0.0) -> Iterator[Step]:
-        """Audio was lost: ends the turn, and starts afresh that much later."""
-        resume_at = self.position(slot) + samples
-        yield from self.close(slot, stamp)
-        while slot in self._closing:
-            for step in self._advance(wait=True):
-                yield step._replace(closed=[other for other in step.closed if other != slot])
-        self._free.remove(slot)
-        heapq.heapify(self._free)
-        self._begin(slot, resume_at)
+    def skip(self, slots: Indices, samples: Indices | int, stamp: float = 0.0) -> Iterator[Step]:
+        """Audio was lost: ends these slots' turns, and starts each afresh that much later."""
+        self._resuming.update(
+            zip(slots.tolist(), (self._origins[slots] + self._rings.written(slots) + samples).tolist(), strict=True)
+        )
+        for slot in slots.tolist():
+            yield from self.close(slot, stamp)
+        while self._resuming:
+            yield from self._advance(wait=True)
+
+    def _install(self, runners: Runners, gallery: Gallery, false_name_rate: float, windows: Windows | None) -> None:
+        capacity, models, lap = runners.capacity, runners.models, self._lap
+        self.runners = runners
+        self._rings = self._rings.resized(HISTORY_STEPS if runners.window else 0)
+        self._encoder = Encoder(runners, lap)
+        if runners.window:
+            self._windows = windows or ImmediateWindows(runners.window.embed)
+            self._window_tracker = WindowTracker(capacity, models, false_name_rate, lap, self._windows.room, self._ask)
+        self._tracker = self._window_tracker if runners.window else Tracker(capacity, models, false_name_rate, lap)
+        self.use_gallery(gallery)
 
     def _advance(self, wait: bool) -> Generator[Step, None, bool]:
         """Takes any answers, steps once, and frees what has ended. Returns whether there was anything to do."""
-        busy = False
-        slots = self._rings.ready_slots(self._tracker.held)
+        busy, slots = False, self._ready()
         if self._asked and (answers := self._windows.answers(wait and not len(slots))):
             self._asked -= len(answers)
             self._lap("window model")
-            step = self._step([d for answer in answers for d in self._window_tracker.answer(*answer)])
-            yield step._replace(stamps=np.array([self._unfinished.pop(s) for s, _ in answers if s in self._unfinished]))
-            slots, busy = self._rings.ready_slots(self._tracker.held), True
+            answered = np.array([slot for slot, _ in answers])
+            step = self._step(self._window_tracker.answer(answered, np.stack([found for _, found in answers])))
+            stamps, self._unfinished[answered] = self._unfinished[answered], np.nan
+            yield step._replace(stamps=stamps[~np.isnan(stamps)])
+            slots, busy = self._ready(), True
         if len(slots):
             yield self._hear(slots)
         if self._closing and (ended := self._end_closing()):
             yield ended
             busy = True
         return busy or bool(len(slots))
+
+    def _ready(self) -> Indices:
+        slots = self._rings.ready_slots()
+        return slots[~self._tracker.held[slots]] if self._asked else slots
 
     def _hear(self, slots: Indices) -> Step:
         pcm, numbers, stamps = self._rings.read(slots)
@@ -140,36 +175,39 @@ class Engine:
         if len(embeddings):
             decisions += self._tracker.hear(slots[speech], numbers[speech], embeddings)
         if self._asked and (held := self._tracker.held[slots]).any():
-            self._unfinished.update(zip(slots[held].tolist(), stamps[held].tolist(), strict=True))
-            stamps = stamps[~held]
-        return self._step(decisions)._replace(stamps=stamps)
+            self._unfinished[slots[held]], stamps = stamps[held], stamps[~held]
+        return self._step(decisions, stamps)
 
     def _end_closing(self) -> Step | None:
         slots = np.array(sorted(self._closing))
-        slots = slots[~self._tracker.held[slots] & (self._rings.unread(slots) < STEP_SAMPLES)]
+        slots = slots[~self._tracker.held[slots] & (self._rings.unread[slots] < STEP_SAMPLES)]
         if not len(slots):
             return None
-        step = self._step(self._tracker.end(slots))._replace(closed=slots[~self._tracker.held[slots]].tolist())
-        for slot in step.closed:
+        step, closed = self._step(self._tracker.end(slots)), []
+        for slot in slots[~self._tracker.held[slots]].tolist():
             del self._closing[slot]
-            heapq.heappush(self._free, slot)
-        return step
+            if slot in self._resuming:
+                self._begin(np.array([slot]), self._resuming.pop(slot))
+            else:
+                heapq.heappush(self._free, slot)
+                closed.append(slot)
+        return step._replace(closed=closed)
 
-    def _begin(self, slot: int, origin_samples: int) -> None:
-        self._rings.clear(slot)
-        self._encoder.reset(np.array([slot]))
-        self._origins[slot] = origin_samples
+    def _begin(self, slots: Indices, origin_samples: int) -> None:
+        self._rings.clear(slots)
+        self._encoder.reset(slots)
+        self._origins[slots] = origin_samples
 
     def _ask(self, slot: int, first: int, end: int) -> None:
         self._asked += 1
         self._windows.ask(slot, self._rings.history(slot, first, end))
 
-    def _step(self, decisions: list[Decision]) -> Step:
-        return Step([self._in_samples(decision) for decision in decisions])
+    def _step(self, decisions: list[Decision], stamps: Doubles = _NO_STAMPS) -> Step:
+        return Step([self._in_samples(*decision) for decision in decisions], stamps)
 
-    def _in_samples(self, decision: Decision) -> Decision:
-        slot, origin = decision.slot, self._origins[decision.slot]
-        start, end = origin + decision.start * STEP_SAMPLES, origin + decision.end * STEP_SAMPLES
-        return decision._replace(
-            start=start, end=min(end, self._closing.get(slot, end)), stamp=float(self._stamps[slot])
+    def _in_samples(self, slot: int, start: int, end: int, *verdict: Any) -> Decision:
+        origin = self._origins.item(slot)
+        start, end = origin + start * STEP_SAMPLES, origin + end * STEP_SAMPLES
+        return Decision._make(
+            (slot, start, min(end, self._closing.get(slot, end)), *verdict[:-1], self._stamps.item(slot))
         )

@@ -1,23 +1,17 @@
 """The speech gate and the stream model: which steps hold speech, and an embedding for each that does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from edged.arrays import Flags, Floats, Indices
 from edged.audio import STEP_SAMPLES
+from edged.laps import Lap, no_lap
 from edged.model.provider import Runners
 
 PAUSE_STEPS = 6
 """This many steps without speech end a turn."""
-
-Lap = Callable[[str], None]
-"""Called with a stage's name as it finishes, so that a bench can time it."""
-
-
-def no_lap(stage: str) -> None:
-    pass
 
 
 class Encoded(NamedTuple):
@@ -32,27 +26,21 @@ class Encoder:
     """The stream model sees only speech, and starts afresh after each pause. So silence costs only the gate."""
 
     def __init__(self, runners: Runners, lap: Lap = no_lap) -> None:
-        self._gate, self._stream, self._lap = runners.gate, runners.stream, lap
+        self._hearing, self._lap = runners.hearing, lap
         self._steps_to_pause = np.zeros(runners.capacity, np.intp)
-        self._no_embeddings = np.zeros((0, runners.models.stream.width), np.float32)
 
     def reset(self, slots: Indices) -> None:
-        self._gate.reset(slots)
-        self._stream.reset(slots)
+        self._hearing.reset(slots)
         self._steps_to_pause[slots] = 0
 
     def step(self, slots: Indices, pcm: Floats) -> Encoded:
-        speech = self._gate.step(slots, pcm)[:, 0] > 0
-        left = np.where(speech, PAUSE_STEPS, self._steps_to_pause[slots] - 1)
-        self._steps_to_pause[slots] = left
-        paused, speaking = slots[left == 0], slots[speech]
-        if len(paused):
-            self._stream.reset(paused)
-        self._lap("gate")
-        if not len(speaking):
-            return Encoded(speech, self._no_embeddings, paused)
-        embeddings = self._stream.step(speaking, pcm[speech])
-        self._lap("stream model")
+        speech, embeddings = self._hearing.step(slots, pcm, self._lap)
+        if len(embeddings) == len(slots):
+            self._steps_to_pause[slots] = PAUSE_STEPS
+            return Encoded(speech, embeddings, slots[:0])
+        self._steps_to_pause[slots] = left = np.where(speech, PAUSE_STEPS, self._steps_to_pause[slots] - 1)
+        if len(paused := slots[left == 0]):
+            self._hearing.end_turns(paused)
         return Encoded(speech, embeddings, paused)
 
 

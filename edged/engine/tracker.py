@@ -3,9 +3,9 @@
 import numpy as np
 
 from edged.arrays import Flags, Floats, Indices
-from edged.engine.changes import FULL_STEPS, LOOKBACK_STEPS, ChangeScorer
-from edged.engine.encoder import Lap
+from edged.engine.changes import FULL_STEPS, LOOKBACK_STEPS, ChangeScorer, likeliest_tails
 from edged.engine.turns import ANNOUNCE_STEPS, Decision, Turns
+from edged.laps import Lap
 from edged.model.models import Models
 from edged.speakers.confidence import Match, Matcher
 from edged.speakers.gallery import Gallery
@@ -26,30 +26,42 @@ class Tracker:
 
     def hear(self, slots: Indices, numbers: Indices, embeddings: Floats) -> list[Decision]:
         """Takes a step of speech for each slot, with its number in the stream."""
-        totals, steps, cosines = self._turns.add(slots, numbers, embeddings)
-        return self._follow(slots, totals, steps, self._score_changes(cosines, steps))
+        steps = self._turns.add(slots, numbers, embeddings)
+        return self._follow(slots, steps, self._score_changes(self._evidence, slots, steps))
 
     def end(self, slots: Indices) -> list[Decision]:
         """Ends whatever turns these slots have."""
-        heard = slots[self._evidence.steps[slots] >= ANNOUNCE_STEPS]
-        steps = self._evidence.steps[heard]
-        decisions = self._turns.conclude(heard, steps, self._match(heard, self._evidence.total[heard], steps))
-        self._evidence.clear(slots)
+        heard, decisions = slots[self._evidence.steps[slots] >= ANNOUNCE_STEPS], []
+        if len(heard):
+            steps = self._evidence.steps[heard]
+            decisions = self._turns.conclude(heard, steps, self._match(heard, self._evidence.total[heard], steps))
+        self._turns.clear(slots)
         return decisions
 
-    def _follow(self, slots: Indices, totals: Floats, steps: Indices, changes: np.ndarray) -> list[Decision]:
+    def _follow(self, slots: Indices, steps: Indices, changes: Floats) -> list[Decision]:
+        decisions = []
+        if np.count_nonzero(changes > 0):
+            rows = (changes.max(axis=1) > 0).nonzero()[0]
+            rows = rows[~self._still_named(slots[rows], likeliest_tails(changes[rows]))]
+            if len(rows):
+                decisions = self._split(slots[rows], likeliest_tails(changes[rows]))
+                steps = self._evidence.steps[slots]
+        rows = self._turns.due(slots, steps)
         self._lap("turn tracker")
-        match = self._match(slots, totals, steps)
+        if not len(rows):
+            return decisions
+        slots, steps = slots[rows], steps[rows]
+        match = self._match(slots, self._evidence.total.take(slots, axis=0), steps)
         self._lap("speaker layer")
         decided, before = self._turns.decide(slots, steps, match), self._turns.decided[slots]
-        if (changed := changes.max(axis=1) > 0).any():
-            changed[changed] = ~self._still_named(slots[changed], changes[changed].argmax(axis=1) + 1)
         # A long turn that loses its name has had a change too gradual to score.
-        changed |= (before >= 0) & (decided != before) & (steps > LOOKBACK_STEPS)
-        if changed.any():
-            decisions = self._split(slots[changed], changes[changed].argmax(axis=1) + 1) + self._announce(slots)
+        if (
+            np.count_nonzero(decided != before)
+            and (lost := (before >= 0) & (decided != before) & (steps > LOOKBACK_STEPS)).any()
+        ):
+            decisions += self._split(slots[lost], likeliest_tails(changes[rows[lost]])) + self._announce(slots)
         else:
-            decisions = self._turns.announce(slots, steps, match, decided)
+            decisions += self._turns.announce(slots, steps, match, decided)
         self._lap("turn tracker")
         return decisions
 

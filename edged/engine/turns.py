@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edged.arrays import Floats, Indices
+from edged.arrays import Floats, Indices, as_slice
 from edged.calibration.logistic import sigmoid
 from edged.engine.changes import LOOKBACK_STEPS, Evidence
 from edged.events import State
@@ -15,6 +15,8 @@ ANNOUNCE_STEPS = 3  # less is a click or a breath
 NAME_STEPS = 5
 UNKNOWN_STEPS = 15
 REPEAT_STEPS = 10
+# A turn is matched at every step while that may bring its name sooner, and then only this often.
+_EAGER_STEPS, _REVIEW_STEPS = 30, 5
 
 # A decision is a speaker's index, or one of these.
 _UNANNOUNCED, _PENDING, _UNKNOWN = -3, -2, -1
@@ -40,6 +42,7 @@ class Turns:
         """The numbers in the stream of the last steps of speech, newest first."""
         self.decided = np.full(capacity, _UNANNOUNCED)
         self._repeat_at = np.zeros(capacity, np.intp)
+        self._due_at = np.full(capacity, ANNOUNCE_STEPS)
         self._names: list[str] = []
 
     def use_names(self, names: list[str]) -> None:
@@ -47,16 +50,25 @@ class Turns:
         indices = {name: index for index, name in enumerate(names)}
         named = self.decided >= 0
         self.decided[named] = [indices.get(self._names[old], _UNANNOUNCED) for old in self.decided[named]]
-        self._names = names
+        self._names, self._due_at[:] = names, ANNOUNCE_STEPS
 
-    def add(self, slots: Indices, numbers: Indices, embeddings: Floats) -> tuple[Floats, Indices, Floats]:
-        """Takes a step of speech for each slot, and returns what `Evidence.add` does."""
-        totals, steps, cosines = self.evidence.add(slots, embeddings)
-        self.spoken[slots, 1:] = self.spoken[slots, :-1]
-        self.spoken[slots, 0] = numbers
-        starting = steps == 1
-        self.start[slots[starting]] = numbers[starting]
-        return totals, steps, cosines
+    def add(self, slots: Indices, numbers: Indices, embeddings: Floats) -> Indices:
+        """Takes a step of speech for each slot, and returns each turn's steps."""
+        steps = self.evidence.add(slots, embeddings)
+        rows = as_slice(slots)
+        self.spoken[rows, 1:] = self.spoken[rows, :-1]
+        self.spoken[rows, 0] = numbers
+        if np.count_nonzero(starting := steps == 1):
+            self.start[slots[starting]] = numbers[starting]
+        return steps
+
+    def clear(self, slots: Indices) -> None:
+        self.evidence.clear(slots)
+        self._due_at[slots] = ANNOUNCE_STEPS
+
+    def due(self, slots: Indices, steps: Indices) -> Indices:
+        """The rows of the slots that are worth matching now."""
+        return (steps >= self._due_at[slots]).nonzero()[0]
 
     def decide(self, slots: Indices, steps: Indices, match: Match) -> Indices:
         """A name once given is kept while it is more likely right than wrong, so that it does not flicker."""
@@ -67,8 +79,10 @@ class Turns:
 
     def announce(self, slots: Indices, steps: Indices, match: Match, decided: Indices) -> list[Decision]:
         """Reports the decisions that are new, or have not been repeated for a while."""
-        due = (steps >= ANNOUNCE_STEPS) & ((decided != self.decided[slots]) | (steps >= self._repeat_at[slots]))
-        if not due.any():
+        settled = (decided >= 0) | (steps >= _EAGER_STEPS)
+        self._due_at[slots] = np.maximum(np.where(settled, steps + _REVIEW_STEPS, steps + 1), NAME_STEPS)
+        due = (decided != self.decided[slots]) | (steps >= self._repeat_at[slots])
+        if not np.count_nonzero(due):
             return []
         slots, decided = slots[due], decided[due]
         self.decided[slots], self._repeat_at[slots] = decided, steps[due] + REPEAT_STEPS
@@ -78,7 +92,7 @@ class Turns:
         """Reports turns as ended, before their last `tail_steps` steps if those are the next speaker's."""
         decided = np.maximum(self.decide(slots, steps, match), _UNKNOWN)
         decisions = self._report(slots, self.spoken[slots, tail_steps], match.closest, match.log_odds, decided, True)
-        self.decided[slots] = _UNANNOUNCED
+        self.decided[slots], self._due_at[slots] = _UNANNOUNCED, ANNOUNCE_STEPS
         self.start[slots] = self.spoken[slots, tail_steps - 1]
         return decisions
 

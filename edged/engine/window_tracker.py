@@ -5,17 +5,16 @@ turn out to be the next speaker's.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from edged.arrays import Floats, Indices
+from edged.arrays import Flags, Floats, Indices
 from edged.calibration.values import Calibration
-from edged.engine.changes import FULL_STEPS, LOOKBACK_STEPS, MIN_SIDE_STEPS, change_score
-from edged.engine.encoder import Lap
+from edged.engine.changes import FULL_STEPS, LOOKBACK_STEPS, change_terms, likeliest_tails
 from edged.engine.rings import HISTORY_STEPS
 from edged.engine.tracker import Tracker
 from edged.engine.turns import NAME_STEPS, Decision
+from edged.laps import Lap
 from edged.model.models import Models
 from edged.speakers.confidence import Match, Matcher
 from edged.speakers.gallery import Gallery, unit
@@ -26,18 +25,12 @@ VOICEPRINT_STEPS = 20
 """What a named speaker's voiceprint is worth beside the turn itself, when a probe is compared with them."""
 _PROBE_EVERY_STEPS = 15
 _REST_STEPS = 3
-_FINAL_LOOK_STEPS = 2
+_FINAL_LOOK_STEPS, _MIN_PROBE_STEPS = 2, 6
 
 MARGIN_STEPS = 1
 """The gate can miss a soft start or end, so a window takes this much more where there is any."""
 _SURE_MARGIN = 1.0
 _NEXT_LOOK = np.array([next((look for look in LOOK_STEPS if look > n), 2**62) for n in range(LOOK_STEPS[-1] + 1)])
-
-
-class _Question(NamedTuple):
-    tail_steps: int
-    """Of a probe. A look has none."""
-    final: bool
 
 
 class WindowTracker(Tracker):
@@ -58,7 +51,9 @@ class WindowTracker(Tracker):
         self._calibration: Calibration = models.calibrations.window
         self._suspect_score = models.calibrations.stream.suspect_score
         self._room, self._ask = room, ask
-        self._questions: dict[int, _Question] = {}
+        self.refused = 0
+        # What each held slot has asked: a probe of this many steps or, if none, a look; and whether its turn is over.
+        self._tail_steps, self._final = np.zeros(capacity, np.intp), np.zeros(capacity, bool)
         self._windows = np.zeros((capacity, models.window.width), np.float32)  # unit embeddings times their steps
         self._window_steps = np.zeros(capacity)
         self._matches = Match(np.zeros(capacity, np.intp), np.zeros(capacity), np.zeros(capacity))
@@ -73,52 +68,51 @@ class WindowTracker(Tracker):
         self._rematch(np.flatnonzero(self._covered))
 
     def hear(self, slots: Indices, numbers: Indices, embeddings: Floats) -> list[Decision]:
-        totals, steps, cosines = self._turns.add(slots, numbers, embeddings)
-        changes = self._score_changes(cosines, steps)
-        asked_at, covered = self._asked_at[slots], self._covered[slots]
-        rested = steps - asked_at >= _REST_STEPS
-        suspect = (covered > 0) & ((changes.max(axis=1) > self._suspect_score) | self._doubted[slots])
-        look = self._unsure(slots) & self._young(slots) & (steps >= _NEXT_LOOK[np.minimum(covered, LOOK_STEPS[-1])])
-        stale = steps - covered >= _PROBE_EVERY_STEPS
-        wanted = np.flatnonzero(look | (rested & (suspect | stale)))
-        # Turns that the window model knows least about go first.
-        granted = wanted[np.argsort(covered[wanted], kind="stable")][: max(self._room(), 0)]
-        for row in granted.tolist():
-            slot = int(slots[row])
-            if suspect[row] and rested[row] and np.isfinite(changes[row].max()):
-                self._put(slot, int(changes[row].argmax()) + 1)
-            else:
-                self._put(slot, 0 if look[row] else self._uncovered(slot))
+        steps = self._turns.add(slots, numbers, embeddings)
+        changes = self._score_changes(self._evidence, slots, steps)
+        covered, strongest = self._covered[slots], changes.max(axis=1)
+        rested, stale = steps - self._asked_at[slots] >= _REST_STEPS, steps - covered >= _PROBE_EVERY_STEPS
+        suspect = rested & (covered > 0) & ((strongest > self._suspect_score) | self._doubted[slots])
+        look = (steps >= _NEXT_LOOK.take(covered, mode="clip")) & self._unsure(slots) & self._young(slots)
         # Where the window model is following a turn, only it may find a change.
         following = (covered > 0) & ~stale
-        following[np.setdiff1d(wanted, granted)] = False
+        if len(wanted := (look | suspect | (rested & stale)).nonzero()[0]):
+            # Turns that the window model knows least about go first.
+            granted, refused = self._within_room(wanted[np.argsort(covered[wanted], kind="stable")])
+            tails = np.where(suspect & np.isfinite(strongest), likeliest_tails(changes), ~look * self._uncovered(slots))
+            if len(granted):
+                self._put(slots[granted], np.where(tails[granted] > 0, np.maximum(tails[granted], _MIN_PROBE_STEPS), 0))
+            following[refused] = False
         changes[following] = -np.inf
         rest = ~self.held[slots]
-        return self._follow(slots[rest], totals[rest], steps[rest], changes[rest])
+        return self._follow(slots[rest], steps[rest], changes[rest])
 
     def end(self, slots: Indices) -> list[Decision]:
-        steps = self._evidence.steps[slots]
-        fresh = steps - self._covered[slots]
-        worth = (steps >= NAME_STEPS) & (fresh >= np.where(self._young(slots), _FINAL_LOOK_STEPS, MIN_SIDE_STEPS))
-        for slot in slots[worth & self._unsure(slots)][: max(self._room(), 0)].tolist():
-            self._put(slot, 0 if self._young(np.array([slot]))[0] else self._uncovered(slot), final=True)
+        steps, young = self._evidence.steps[slots], self._young(slots)
+        fresh = steps - self._covered[slots] >= np.where(young, _FINAL_LOOK_STEPS, _MIN_PROBE_STEPS)
+        granted, _ = self._within_room(((steps >= NAME_STEPS) & fresh & self._unsure(slots)).nonzero()[0])
+        self._put(slots[granted], ~young[granted] * self._uncovered(slots[granted]), final=True)
         return self._finish(slots[~self.held[slots]])
 
-    def answer(self, slot: int, embedding: Floats) -> list[Decision]:
-        (tail_steps, final), slots = self._questions.pop(slot), np.array([slot])
-        self.held[slot] = False
-        steps, decisions = int(self._evidence.steps[slot]), []
-        score = self._probe_score(slot, embedding, tail_steps) if tail_steps else -np.inf
-        if score > 0:
-            decisions = self._split(slots, np.array([tail_steps]))
-            self._take(slot, embedding, tail_steps, replace=True)
-        elif score > self._calibration.suspect_score and not final and steps - self._covered[slot] < LOOKBACK_STEPS:
-            self._doubted[slot] = True
-        elif tail_steps:
-            self._take(slot, embedding, min(tail_steps, steps - int(self._covered[slot])), replace=False)
-        else:
-            self._take(slot, embedding, steps, replace=True)
-        return decisions + (self._finish(slots) if final else self._announce(slots))
+    def answer(self, slots: Indices, embeddings: Floats) -> list[Decision]:
+        self.held[slots] = False
+        tails, final, steps = self._tail_steps[slots], self._final[slots], self._evidence.steps[slots]
+        fresh, scores = steps - self._covered[slots], np.full(len(slots), -np.inf)
+        if (probed := (tails > 0) & (fresh < steps) & (steps - tails >= NAME_STEPS)).any():
+            scores[probed] = self._probe_scores(slots[probed], embeddings[probed], tails[probed])
+        changed = scores > 0
+        doubted = ~changed & (scores > self._calibration.suspect_score) & ~final & (fresh < LOOKBACK_STEPS)
+        self._doubted[slots] = doubted
+        decisions = self._split(slots[changed], tails[changed]) if changed.any() else []
+        worth = np.where(changed, tails, np.where(tails > 0, np.minimum(tails, fresh), steps))
+        self._take(slots[~doubted], embeddings[~doubted], worth[~doubted], (changed | (tails == 0))[~doubted])
+        decisions += self._finish(slots[final]) if final.any() else []
+        return decisions + self._announce(slots[~final])
+
+    def _within_room(self, rows: Indices) -> tuple[Indices, Indices]:
+        room = max(self._room(), 0)
+        self.refused += len(rows[room:])
+        return rows[:room], rows[room:]
 
     def _unsure(self, slots: Indices) -> np.ndarray:
         """With nobody enrolled there is no name to be unsure of."""
@@ -129,41 +123,42 @@ class WindowTracker(Tracker):
         """Whether the turn's start will still be in the ring after the pause that ends it."""
         return np.asarray(self._turns.spoken[slots, 0] - self._turns.start[slots] < HISTORY_STEPS - 8)
 
-    def _uncovered(self, slot: int) -> int:
-        return min(int(self._evidence.steps[slot] - self._covered[slot]), LOOKBACK_STEPS)
+    def _uncovered(self, slots: Indices) -> Indices:
+        return (self._evidence.steps[slots] - self._covered[slots]).clip(max=LOOKBACK_STEPS)
 
-    def _put(self, slot: int, tail_steps: int, final: bool = False) -> None:
-        spoken = self._turns.spoken[slot]
-        first = spoken[tail_steps - 1] if tail_steps else self._turns.start[slot] - MARGIN_STEPS
-        self._ask(slot, int(first), int(spoken[0]) + 1 + MARGIN_STEPS)
-        self._questions[slot] = _Question(tail_steps, final)
-        self.held[slot], self._doubted[slot] = True, False
-        self._asked_at[slot] = self._evidence.steps[slot]
+    def _put(self, slots: Indices, tail_steps: Indices, final: bool = False) -> None:
+        spoken = self._turns.spoken
+        firsts = np.where(tail_steps > 0, spoken[slots, tail_steps - 1], self._turns.start[slots] - MARGIN_STEPS)
+        for window in zip(slots.tolist(), firsts.tolist(), (spoken[slots, 0] + 1 + MARGIN_STEPS).tolist(), strict=True):
+            self._ask(*window)
+        self._tail_steps[slots], self._final[slots], self.held[slots] = tail_steps, final, True
+        self._asked_at[slots] = self._evidence.steps[slots]
 
-    def _probe_score(self, slot: int, embedding: Floats, tail_steps: int) -> float:
-        """Positive if the probe is of another speaker."""
-        if not self._covered[slot] or self._evidence.steps[slot] - tail_steps < NAME_STEPS:
-            return -np.inf
-        reference, reference_steps = self._windows[slot], self._window_steps[slot]
-        if (named := self._turns.decided[slot]) >= 0 and self._centres:
-            reference = reference + VOICEPRINT_STEPS * self._centres.means[named]
-            reference_steps += VOICEPRINT_STEPS
-        cosine = float(unit(reference) @ embedding)
-        score = change_score(self._calibration.change_weights, cosine, reference_steps, tail_steps)
-        # The probe by itself, and the turn with the probe in it.
-        embeddings = np.stack([embedding, self._windows[slot] + tail_steps * embedding])
-        closest, log_odds, margin = self._match_window(embeddings, tail_steps + np.array([0, self._window_steps[slot]]))
-        if named >= 0:
-            loses_name = self._evidence.steps[slot] > LOOKBACK_STEPS and (closest[1] != named or log_odds[1] < 0)
-            return np.inf if loses_name or (margin[0] >= 0 and closest[0] != named) else score
-        return np.inf if margin[0] >= 0 and score > self._calibration.suspect_score else score
+    def _probe_scores(self, slots: Indices, embeddings: Floats, tail_steps: Indices) -> np.ndarray:
+        """Positive where the probe is of another speaker."""
+        windows, window_steps, named = self._windows[slots], self._window_steps[slots], self._turns.decided[slots]
+        prior_steps = VOICEPRINT_STEPS * (named >= 0)
+        references = (
+            windows + prior_steps[:, None] * self._centres.means[named.clip(min=0)] if self._centres else windows
+        )
+        terms = change_terms(np.vecdot(unit(references), embeddings), window_steps + prior_steps, tail_steps)
+        scores = terms @ self._calibration.change_weights
+        alone = self._match_window(embeddings, tail_steps)
+        joined = self._match_window(
+            windows + tail_steps[:, None].astype(np.float32) * embeddings, window_steps + tail_steps
+        )
+        loses_name = (self._evidence.steps[slots] > LOOKBACK_STEPS) & (
+            (joined.closest != named) | (joined.log_odds < 0)
+        )
+        another = np.where(named >= 0, alone.closest != named, scores > self._calibration.suspect_score)
+        return np.where(((named >= 0) & loses_name) | (another & (alone.margin >= 0)), np.inf, scores)
 
-    def _take(self, slot: int, embedding: Floats, steps: int, replace: bool) -> None:
-        kept = 0.0 if replace else min(1, (FULL_STEPS - steps) / max(self._window_steps[slot], 1))
-        self._windows[slot] = kept * self._windows[slot] + steps * embedding
-        self._window_steps[slot] = kept * self._window_steps[slot] + steps
-        self._covered[slot] = self._asked_at[slot] = self._evidence.steps[slot]
-        self._rematch(np.array([slot]))
+    def _take(self, slots: Indices, embeddings: Floats, steps: Indices, replace: Flags) -> None:
+        kept = ~replace * np.minimum((FULL_STEPS - steps) / np.maximum(self._window_steps[slots], 1), 1)
+        self._windows[slots] = kept[:, None] * self._windows[slots] + steps[:, None] * embeddings
+        self._window_steps[slots] = kept * self._window_steps[slots] + steps
+        self._covered[slots] = self._asked_at[slots] = self._evidence.steps[slots]
+        self._rematch(slots)
 
     def _rematch(self, slots: Indices) -> None:
         match = self._match_window(self._windows[slots], self._window_steps[slots])

@@ -110,7 +110,9 @@ class GraphBuilder:
         for part, (name, shape) in zip(parts, self._state_shapes.items(), strict=True):
             self._nodes.append(helper.make_node("Reshape", [part, self._tensor([-1, *shape])], [name]))
         self._nodes += body
-        flat = [self.reshape(self._next_states[n], [1, size]) for n, size in zip(self._state_shapes, sizes, strict=True)]
+        flat = [
+            self.reshape(self._next_states[n], [1, size]) for n, size in zip(self._state_shapes, sizes, strict=True)
+        ]
         self.output("next_state", self.op("Flatten", self.op("Concat", *flat, axis=2)), [sum(sizes)])
 
     def _tensor(self, operand: Operand) -> str:

@@ -1,6 +1,8 @@
 """The model file: one ONNX graph that takes PCM, and one JSON metadata entry."""
 
+import functools
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -15,8 +17,8 @@ from edged.audio.pcm import from_s16le
 from edged.calibration.values import Calibration
 from edged.errors import EdgedError
 from edged.frontend.settings import FrontEnd
-from edged.model.runner import CpuRunner, Runner
-from edged.model.session import cpu_session
+from edged.model.runner import CpuRunner
+from edged.model.session import cpu_session, run_window
 from edged.names import check_name
 
 if TYPE_CHECKING:
@@ -78,15 +80,12 @@ class Model:
             name: np.frombuffer(blob, "<f4").reshape(-1, self.width) for name, blob in self.metadata.speakers.items()
         }
 
-    def reproduces_golden(self, runner: Runner | ort.InferenceSession) -> bool:
-        """A window model is given its session. A runner's slot 0 is used, and left fresh."""
-        golden, slot = self.metadata.golden, np.zeros(1, np.intp)
-        if isinstance(runner, ort.InferenceSession):
-            (outputs,) = runner.run(None, {"pcm": golden.steps().reshape(1, -1)})
-        else:
-            outputs = np.concatenate([runner.step(slot, pcm[None]) for pcm in golden.steps()])
-            runner.reset(slot)
-        return relative_error(outputs, np.array(golden.outputs)) <= TOLERANCE
+    def reproduces_golden(self, run: Callable[[Floats], Floats]) -> bool:
+        """`run` takes PCM [1, samples]: each step in turn from a fresh state or, for a window model, all at once."""
+        steps = self.metadata.golden.steps()
+        pieces = steps.reshape(1, -1) if self.metadata.role == "window" else steps
+        outputs = np.concatenate([run(pcm[None]) for pcm in pieces])
+        return relative_error(outputs, np.array(self.metadata.golden.outputs)) <= TOLERANCE
 
 
 class ForeignModelError(EdgedError):
@@ -117,7 +116,11 @@ def parse_model(graph: bytes, role: Role | None = None) -> Model:
     if metadata.step_samples != STEP_SAMPLES:
         raise EdgedError(f"its steps are not of {STEP_SAMPLES} samples")
     model = Model(graph, metadata, session, hashlib.sha256(graph).hexdigest()[:16])
-    if not model.reproduces_golden(session if metadata.role == "window" else CpuRunner(session, 1)):
+    if metadata.role == "window":
+        run = functools.partial(run_window, session)
+    else:
+        run = functools.partial(CpuRunner(session, 1).step, np.zeros(1, np.intp))
+    if not model.reproduces_golden(run):
         raise EdgedError("it does not give the output that it was exported with, so it is damaged")
     for name, blob in metadata.speakers.items():
         check_name(name, "speaker")

@@ -19,6 +19,11 @@ class Models:
     calibrated: Calibrations | None = None
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for models that decide alike."""
+        return self.gate.digest, self.stream.digest, self.window and self.window.digest, self.calibrated
+
+    @property
     def is_calibrated(self) -> bool:
         return self.calibrated is not None and (self.window is None or self.calibrated.window is not None)
 

@@ -1,19 +1,21 @@
 """Chooses between the CPU and CUDA, and never passes one off as the other."""
 
 import contextlib
-import ctypes
+import functools
 import io
 import logging
 from dataclasses import dataclass
 
+import numpy as np
 import onnxruntime as ort
 
 from edged.errors import EdgedError
+from edged.model.driver import require_gpu
+from edged.model.hearing import CpuHearing, Hearing
 from edged.model.models import Models
-from edged.model.runner import CpuRunner, Runner
-from edged.model.session import cuda_session, session_options
+from edged.model.session import cuda_session, run_window, session_options
 from edged.settings import Provider
-from edged.window.runner import WindowRunner
+from edged.window.runner import WindowRunner, on_cpu
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +27,7 @@ class Runners:
     models: Models
     capacity: int
     provider: Provider
-    gate: Runner
-    stream: Runner
+    hearing: Hearing
     window: WindowRunner | None = None
 
 
@@ -42,19 +43,8 @@ def start_runners(models: Models, capacity: int, provider: Provider = Provider.C
         else:
             log.info("provider: cuda")
             return runners
-    gate, stream = (CpuRunner(model.session, capacity) for model in (models.gate, models.stream))
-    window = WindowRunner(models.window.session, batch=1) if models.window else None
-    return Runners(models, capacity, Provider.CPU, gate, stream, window)
-
-
-def require_gpu() -> None:
-    """Asks the driver, since onnxruntime lists CUDA as available on a machine with no GPU."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError as error:
-        raise EdgedError("the NVIDIA driver is not installed") from error
-    if status := driver.cuInit(0):
-        raise EdgedError(f"the NVIDIA driver finds no usable GPU, with error {status}")
+    window = on_cpu(models.window) if models.window else None
+    return Runners(models, capacity, Provider.CPU, CpuHearing(models, capacity), window)
 
 
 def _require_cuda() -> None:
@@ -68,17 +58,20 @@ def _require_cuda() -> None:
 
 
 def _on_cuda(models: Models, capacity: int) -> Runners:
-    from edged.model.bound import BoundRunner  # imports onnx, which a start on the CPU need not wait for
+    from edged.model.bound import BoundHearing  # imports onnx, which a start on the CPU need not wait for
 
     try:
-        gate, stream = (BoundRunner(model, capacity, "cuda") for model in (models.gate, models.stream))
-        faithful, window = models.gate.reproduces_golden(gate) and models.stream.reproduces_golden(stream), None
+        hearing, slot, faithful, window = BoundHearing(models, capacity, "cuda"), np.zeros(1, np.intp), True, None
+        for role, model in enumerate((models.gate, models.stream)):
+            faithful &= model.reproduces_golden(lambda pcm, role=role: hearing.forced_step(slot, pcm)[role])  # type: ignore[misc]
+            hearing.reset(slot)
         if models.window:
             # Windows come in many lengths, and cuDNN would otherwise time its algorithms anew for each.
             session = cuda_session(models.window.graph, session_options(), cudnn_conv_algo_search="HEURISTIC")
-            faithful, window = faithful and models.window.reproduces_golden(session), WindowRunner(session, batch=64)
+            faithful &= models.window.reproduces_golden(functools.partial(run_window, session))
+            window = WindowRunner(session, batch=128)
     except Exception as error:  # onnxruntime's errors share no other base
         raise EdgedError(" ".join(str(error).split())) from error
     if not faithful:
         raise EdgedError("a model gives other outputs on this GPU than it was exported with")
-    return Runners(models, capacity, Provider.CUDA, gate, stream, window)
+    return Runners(models, capacity, Provider.CUDA, hearing, window)

@@ -2,6 +2,8 @@
 
 import onnxruntime as ort
 
+from edged.arrays import Floats
+
 _FATAL_ONLY = 4
 
 
@@ -23,6 +25,12 @@ def unoptimised_options() -> ort.SessionOptions:
 
 def cpu_session(model: bytes, options: ort.SessionOptions | None = None) -> ort.InferenceSession:
     return ort.InferenceSession(model, options or session_options(), ["CPUExecutionProvider"], enable_fallback=False)
+
+
+def run_window(session: ort.InferenceSession, pcm: Floats) -> Floats:
+    """[windows, samples] -> [windows, width]"""
+    output: Floats = session.run(None, {"pcm": pcm})[0]
+    return output
 
 
 def cuda_session(model: bytes, options: ort.SessionOptions, **settings: str) -> ort.InferenceSession:

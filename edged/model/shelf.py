@@ -2,17 +2,15 @@
 
 import dataclasses
 import logging
-import os
 import re
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from edged.calibration.values import Calibrations
 from edged.errors import EdgedError
+from edged.files import read_json, write_private
 from edged.home import Home
 from edged.model.file import Model, load_model
 from edged.model.models import BUNDLED_NAME, Models, load_models
@@ -20,7 +18,6 @@ from edged.window.catalogue import known
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 BUNDLED_ALIAS = "bundled"
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
@@ -35,13 +32,13 @@ class Shelf:
     """Every file is replaced in one step, so a failed install leaves what was working."""
 
     def __init__(self, home: Home) -> None:
-        self.folder = home.folder / "models"
+        self.folder = home.models
 
     def names(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("*.onnx"))
 
     def in_use(self) -> InUse:
-        return _read(self.folder / "in-use.json", InUse) or InUse()
+        return read_json(self.folder / "in-use.json", InUse) or InUse()
 
     def model(self, name: str) -> Model:
         return load_model(self._installed(name))
@@ -62,7 +59,7 @@ class Shelf:
                 models = with_window(models, window)
             else:
                 log.warning("not using %s, which does not know the stream model's speakers", choice.window)
-        site = _read(self._calibration_path(models), Calibrations)
+        site = read_json(self._calibration_path(models), Calibrations)
         return dataclasses.replace(models, calibrated=site) if site else models
 
     def choice_with(self, name: str) -> InUse:
@@ -93,7 +90,7 @@ class Shelf:
         return found
 
     def use(self, choice: InUse) -> None:
-        self._write(self.folder / "in-use.json", msgspec.json.encode(choice))
+        write_private(self.folder / "in-use.json", msgspec.json.encode(choice))
 
     def add(self, name: str, model: Model, original: bytes | None) -> None:
         if not _NAME.fullmatch(name) or name in (BUNDLED_ALIAS, BUNDLED_NAME):
@@ -101,8 +98,8 @@ class Shelf:
         if name in self.names() and not _same(self.model(name), model):
             raise EdgedError(f"another model is called {name!r}; remove it, or give --name")
         if original:
-            self._write(self.original(name), original)
-        self._write(self.folder / f"{name}.onnx", model.graph)
+            write_private(self.original(name), original)
+        write_private(self.folder / f"{name}.onnx", model.graph)
 
     def remove(self, name: str) -> None:
         path, before = self._installed(name), self.in_use()
@@ -113,7 +110,7 @@ class Shelf:
     def set_calibrations(self, models: Models, calibrations: Calibrations | None) -> None:
         """None goes back to the calibration that the models came with."""
         if calibrations:
-            self._write(self._calibration_path(models), msgspec.json.encode(calibrations))
+            write_private(self._calibration_path(models), msgspec.json.encode(calibrations))
         else:
             self._calibration_path(models).unlink(missing_ok=True)
 
@@ -125,17 +122,6 @@ class Shelf:
         if name not in self.names():
             raise EdgedError(f"no model called {name!r} is installed; see `edged models list`, or `models use bundled`")
         return self.folder / f"{name}.onnx"
-
-    def _write(self, path: Path, content: bytes) -> None:
-        try:
-            self.folder.mkdir(mode=0o700, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.folder) as scratch, (Path(scratch) / "new").open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-                Path(file.name).replace(path)
-        except OSError as error:
-            raise EdgedError(f"cannot write {path}: {error.strerror}") from error
 
 
 def with_window(models: Models, window: Model) -> Models:
@@ -152,14 +138,3 @@ def _knows_speakers(window: Model, stream: Model) -> bool:
 
 def _same(one: Model, other: Model) -> bool:
     return one.metadata.golden == other.metadata.golden and one.metadata.speakers == other.metadata.speakers
-
-
-def _read(path: Path, shape: type[T]) -> T | None:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=shape)
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise EdgedError(f"cannot read {path}: {error.strerror}") from error
-    except msgspec.DecodeError as error:
-        raise EdgedError(f"{path} is damaged ({error}); delete it") from error

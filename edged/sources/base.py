@@ -2,6 +2,7 @@
 
 import abc
 import math
+from collections.abc import Sequence
 from typing import Protocol
 
 from edged.arrays import Floats, Indices
@@ -13,12 +14,15 @@ class Sink(Protocol):
     def open(self, stream: str) -> int:
         """A slot for a new stream. Raises EdgedError if the name is bad or in use, or if there is no room."""
 
+    def open_all(self, streams: Sequence[str]) -> list[int]:
+        """The same for several: all of them, or none."""
+
     def write(self, slots: Indices, samples: Floats, arrived: float) -> None:
         """Takes samples [slots, count] at 16 kHz."""
 
     def report(self, slot: int, status: SourceStatus) -> None: ...
 
-    def interrupt(self, slot: int, status: SourceStatus, dropped_s: float = 0.0) -> None:
+    def interrupt(self, slots: Indices | int, status: SourceStatus, dropped_s: float = 0.0) -> None:
         """Ends the turn, moves the stream's clock past any dropped audio, and reports why."""
 
     def close(self, slot: int, status: SourceStatus = "closed") -> None: ...
@@ -45,6 +49,9 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def pump(self, sink: Sink) -> None:
         """Hands over what has arrived, without blocking."""
+
+    def stop(self, sink: Sink) -> None:  # noqa: B027
+        """The daemon is stopping: hands over whatever it has held back."""
 
     @abc.abstractmethod
     def close(self) -> None: ...

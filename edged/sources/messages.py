@@ -1,12 +1,9 @@
 """The messages of a `zmq:` source: a JSON header, then samples."""
 
-import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 
-from edged.arrays import Floats
 from edged.audio.convert import MAX_MIXED_CHANNELS
 from edged.audio.pcm import PcmFormat
 from edged.errors import EdgedError
@@ -31,33 +28,26 @@ class Header(PcmFormat, frozen=True, kw_only=True):
         return self.channels or len(self.names)
 
 
-class Message(NamedTuple):
-    header: Header
-    samples: Floats
-    """[samples, channels]"""
-
-
-def parse_message(frames: Sequence[bytes]) -> Message:
-    """Raises EdgedError, and nothing else, for anything but a valid message."""
-    if len(frames[0]) > _MAX_HEADER_BYTES:
-        raise EdgedError(f"the first frame must be a JSON header of at most {_MAX_HEADER_BYTES >> 20} MiB")
-    header = _parse_header(frames[0])
-    if len(frames) != 2 and not (len(frames) == 1 and header.end):
-        raise EdgedError(f"it has {len(frames)} frames; send a JSON header, then the samples")
-    data = frames[1] if len(frames) == 2 else b""
-    samples, spare = divmod(len(data), header.channel_count * header.sample_bytes)
+def count_samples(header: Header, frames: Sequence[bytes | memoryview]) -> int:
+    """Of the frames after the header. Raises EdgedError unless they are what the header says."""
+    if len(frames) != 1 and not (header.end and not frames):
+        raise EdgedError(f"it has {1 + len(frames)} frames; send a JSON header, then the samples")
+    size = len(frames[0]) if frames else 0
+    samples, spare = divmod(size, header.channel_count * header.sample_bytes)
     if spare:
-        raise EdgedError(f"{len(data)} bytes are not whole samples of {header.channel_count}-channel {header.format}")
+        raise EdgedError(f"{size} bytes are not whole samples of {header.channel_count}-channel {header.format}")
     if samples > MAX_MESSAGE_S * header.rate:
         raise EdgedError(f"it holds more than {MAX_MESSAGE_S} s of audio; send it in pieces")
-    return Message(header, header.decode(data, header.channel_count))
+    return samples
 
 
-@functools.lru_cache(maxsize=64)  # a sender repeats its header, and one may name thousands of streams
-def _parse_header(frame: bytes) -> Header:
+def parse_header(frame: bytes) -> Header:
+    """Raises EdgedError, and nothing else, for anything but a valid header."""
+    if len(frame) > _MAX_HEADER_BYTES:
+        raise EdgedError(f"the first frame must be a JSON header of at most {_MAX_HEADER_BYTES >> 20} MiB")
     try:
         header = msgspec.json.decode(frame, type=Header)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise EdgedError(f"bad header: {str(error)[:200]}") from error
     if (header.stream is None) == (header.streams is None) or not header.names:
         raise EdgedError("the header must have either `stream` or `streams`")

@@ -1,21 +1,23 @@
 """`zmq:ENDPOINT`: a bound PULL socket that carries any number of named streams."""
 
-import contextlib
+import dataclasses
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import zmq
 
-from edged.arrays import Indices
+from edged.arrays import Floats, Indices
 from edged.audio import RATE_HZ
 from edged.audio.convert import Converter, sanitise
-from edged.endpoints import Socket, bound
+from edged.endpoints import Binder
 from edged.errors import EdgedError
 from edged.events import SourceStatus
 from edged.settings import Settings
+from edged.sources.backlog import Backlog
 from edged.sources.base import Sink, Source
-from edged.sources.messages import MAX_FRAME_BYTES, Header, Message, parse_message
+from edged.sources.messages import MAX_FRAME_BYTES, Header, count_samples, parse_header
 
 # Taking many messages before stepping makes a batch; taking them for too long starves the step.
 _GATHER_S = 0.005
@@ -23,82 +25,128 @@ _QUEUED_MESSAGES = 256
 _EXPIRY_CHECK_S = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
+class _Route:
+    """Where one header's samples go. Senders repeat their headers, and one may name thousands of streams."""
+
+    frame: bytes
+    header: Header
+    slots: Indices
+    converters: list[Converter]
+    backlog: Backlog
+
+
+@dataclass
 class _Stream:
     slot: int
     converter: Converter
+    route: _Route | None = None
 
 
 class SocketSource(Source):
-    def __init__(self, context: zmq.Context[Socket], endpoint: str, settings: Settings) -> None:
-        self._socket = context.socket(zmq.PULL)
-        self._socket.linger, self._socket.maxmsgsize, self._socket.rcvhwm = 0, MAX_FRAME_BYTES, _QUEUED_MESSAGES
-        self._binding = contextlib.ExitStack()
-        self._binding.enter_context(bound(self._socket, endpoint, settings.socket_group))
-        self.pollable = self._socket
+    def __init__(self, binder: Binder, endpoint: str, settings: Settings) -> None:
+        limits = {"maxmsgsize": MAX_FRAME_BYTES, "rcvhwm": _QUEUED_MESSAGES}
+        self.pollable = self._socket = binder.bind(zmq.PULL, endpoint, settings.socket_group, **limits)
         self._idle_timeout_s = settings.idle_timeout_s
         self._streams: dict[str, _Stream] = {}
-        self._slots_by_header: dict[Header, Indices] = {}
-        self._heard = np.zeros(settings.max_streams)
+        self._routes: dict[bytes, _Route] = {}
+        self._heard = np.full(settings.max_streams, np.inf)
+        self._rested_at = 0.0
 
     def start(self, sink: Sink) -> None:
         self._next_check = time.monotonic() + _EXPIRY_CHECK_S
 
     def due(self) -> float:
+        if not self._socket.get(zmq.EVENTS):
+            self._rested_at = time.monotonic()
         return self._next_check
 
     def pump(self, sink: Sink) -> None:
         stop = time.monotonic() + _GATHER_S
-        while (arrived := time.monotonic()) < stop:
+        while (arrived := time.monotonic()) < stop and self._socket.get(zmq.EVENTS):
             try:
-                self._take(sink, parse_message(self._socket.recv_multipart(zmq.NOBLOCK)), arrived)
-            except zmq.Again:
-                break
+                self._take(sink, arrived)
             except EdgedError as error:
                 sink.reject(str(error))
         if arrived >= self._next_check:
             self._next_check = arrived + _EXPIRY_CHECK_S
-            idle = self._heard < arrived - self._idle_timeout_s
-            for name in [name for name, stream in self._streams.items() if idle[stream.slot]]:
-                self._end(sink, name, "lost", arrived)
+            # After a stall of the loop's own, what a stream has sent may still be waiting.
+            caught_up = arrived if arrived < stop else max(self._rested_at, arrived - self._idle_timeout_s)
+            if (idle := self._heard < caught_up - self._idle_timeout_s).any():
+                self._end(sink, [name for name, stream in self._streams.items() if idle[stream.slot]], "lost", arrived)
+
+    def stop(self, sink: Sink) -> None:
+        self._end(sink, list(self._streams), "closed", time.monotonic())
 
     def close(self) -> None:
-        self._binding.close()
+        pass
 
-    def _take(self, sink: Sink, message: Message, arrived: float) -> None:
-        header, samples = message
-        if len(samples) or not header.end:
-            slots = self._slots(sink, header)
-            self._heard[slots] = arrived
-            if header.rate == RATE_HZ and header.channel_count == len(slots):
-                sink.write(slots, sanitise(samples).T, arrived)
-            else:
-                for name, own in zip(header.names, np.split(samples, len(slots), axis=1), strict=True):
-                    stream = self._streams[name]
-                    sink.write(np.array([stream.slot]), stream.converter.push(own)[None], arrived)
+    def _take(self, sink: Sink, arrived: float) -> None:
+        first, *rest = self._socket.recv_multipart(copy=False)
+        route = self._routes.get(frame := first.bytes)
+        header = route.header if route else parse_header(frame)
+        data = [part.buffer for part in rest]
+        if (count := count_samples(header, data)) or not header.end:
+            route = route or self._route(sink, frame, header)
+            self._heard[route.slots] = arrived
+            if not route.backlog.drops(count / header.rate, arrived, self._rested_at):
+                self._report_drops(sink, route)
+                self._write(sink, route, header.decode(data[0], header.channel_count), arrived)
         if header.end:
-            for name in header.names:
-                if name in self._streams:
-                    self._end(sink, name, "closed", arrived)
+            self._end(sink, [name for name in header.names if name in self._streams], "closed", arrived)
 
-    def _slots(self, sink: Sink, header: Header) -> Indices:
-        """Opens the streams that are new."""
-        if (slots := self._slots_by_header.get(header)) is not None:
-            return slots
+    def _route(self, sink: Sink, frame: bytes, header: Header) -> _Route:
+        """Opens the streams that are new: all of them, or none."""
         layout = header.rate, header.channel_count // len(header.names)
         for name in header.names:
-            if name not in self._streams:
-                self._streams[name] = stream = _Stream(sink.open(name), Converter(*layout))
-                self._heard[stream.slot] = time.monotonic()
-            elif layout != (self._streams[name].converter.rate_hz, self._streams[name].converter.channels):
+            if (known := self._streams.get(name)) and layout != (known.converter.rate_hz, known.converter.channels):
                 raise EdgedError(f"stream {name!r} changed its rate or channels; end it first")
-        if len(self._slots_by_header) > len(self._streams):
-            self._slots_by_header.clear()
-        slots = self._slots_by_header[header] = np.array([self._streams[name].slot for name in header.names])
-        return slots
+        new = [name for name in header.names if name not in self._streams]
+        self._streams |= {
+            name: _Stream(slot, Converter(*layout)) for name, slot in zip(new, sink.open_all(new), strict=True)
+        }
+        streams = [self._streams[name] for name in header.names]
+        earlier = [self._retire(sink, stream) for stream in streams]
+        backlog = dataclasses.replace(next(filter(None, earlier), Backlog()))
+        route = _Route(frame, header, np.array([s.slot for s in streams]), [s.converter for s in streams], backlog)
+        self._routes[frame] = route
+        for stream in streams:
+            stream.route = route
+        return route
 
-    def _end(self, sink: Sink, name: str, status: SourceStatus, arrived: float) -> None:
-        stream = self._streams.pop(name)
-        self._slots_by_header.clear()
-        sink.write(np.array([stream.slot]), stream.converter.flush()[None], arrived)
-        sink.close(stream.slot, status)
+    def _retire(self, sink: Sink, stream: _Stream) -> Backlog | None:
+        """A stream has one route at a time, so there are never more routes than streams."""
+        if not (route := stream.route) or self._routes.get(route.frame) is not route:
+            return None
+        del self._routes[route.frame]
+        self._report_drops(sink, route)
+        return route.backlog
+
+    @staticmethod
+    def _report_drops(sink: Sink, route: _Route) -> None:
+        if dropped_s := route.backlog.dropped_s:
+            route.backlog.dropped_s = 0.0
+            sink.interrupt(route.slots, "gap", dropped_s)
+
+    @staticmethod
+    def _write(sink: Sink, route: _Route, samples: Floats, arrived: float) -> None:
+        header, slots = route.header, route.slots
+        if header.rate == RATE_HZ and header.channel_count == len(slots):
+            sink.write(slots, (sanitise(samples) if header.format == "f32le" else samples).T, arrived)
+            return
+        parts = np.split(samples, len(slots), axis=1) if len(slots) > 1 else [samples]
+        converted, rows_by_length = (
+            [c.push(part) for c, part in zip(route.converters, parts, strict=True)],
+            defaultdict(list),
+        )
+        for row, audio in enumerate(converted):
+            rows_by_length[len(audio)].append(row)
+        for rows in rows_by_length.values():
+            sink.write(slots[rows], np.stack([converted[row] for row in rows]), arrived)
+
+    def _end(self, sink: Sink, names: list[str], status: SourceStatus, arrived: float) -> None:
+        for name in names:
+            self._retire(sink, stream := self._streams.pop(name))
+            self._heard[stream.slot] = np.inf
+            sink.write(np.array([stream.slot]), stream.converter.flush()[None], arrived)
+            sink.close(stream.slot, status)

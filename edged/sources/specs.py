@@ -4,9 +4,7 @@ import contextlib
 import re
 from typing import NamedTuple
 
-import zmq
-
-from edged.endpoints import Socket
+from edged.endpoints import Binder
 from edged.errors import EdgedError
 from edged.names import MAX_NAME_CHARACTERS, check_name, path_as_text
 from edged.settings import Settings
@@ -44,9 +42,12 @@ def _parse(text: str) -> Spec:
     return Spec(kind, argument, check_name(name or default, "stream"))
 
 
-def open_sources(
-    specs: list[Spec], settings: Settings, context: zmq.Context[Socket], stack: contextlib.ExitStack
-) -> list[Source]:
+def capacity_for(specs: list[Spec], settings: Settings) -> int:
+    """How many streams these sources can have open at once."""
+    return settings.max_streams if any(spec.kind == "zmq" for spec in specs) else len(specs)
+
+
+def open_sources(specs: list[Spec], settings: Settings, binder: Binder, stack: contextlib.ExitStack) -> list[Source]:
     """Each kind is imported only if it is used: FFmpeg and PortAudio cost start-up time and memory."""
     sources: list[Source] = []
     for kind, argument, stream in specs:
@@ -65,6 +66,6 @@ def open_sources(
         else:
             from edged.sources.socket import SocketSource
 
-            sources.append(SocketSource(context, argument, settings))
+            sources.append(SocketSource(binder, argument, settings))
         stack.callback(sources[-1].close)
     return sources

@@ -12,6 +12,7 @@ import numpy as np
 from edged.arrays import Floats
 from edged.audio import RATE_HZ
 from edged.errors import EdgedError
+from edged.home import as_owner_of
 
 FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"edgd")
@@ -40,7 +41,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with self._explained():
+        with self._explained(), as_owner_of(path.parent):
             if not path.exists():
                 path.touch(mode=0o600)  # SQLite gives its journal the same mode
             self._db = sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)

@@ -6,7 +6,7 @@ import numpy as np
 
 from edged.arrays import Flags, Floats
 from edged.audio import STEP_SAMPLES
-from edged.engine.changes import change_score
+from edged.engine.changes import change_terms
 from edged.model.provider import Runners
 from edged.speakers.gallery import unit
 from edged.speakers.voiceprint import embed_pieces, smaller_cluster
@@ -30,5 +30,5 @@ def other_voice(runners: Runners, pieces: Sequence[Floats]) -> Flags:
     cosine = float(unit(embeddings[minority].sum(axis=0)) @ unit(embeddings[~minority].sum(axis=0)))
     steps = np.array([len(piece) for piece in pieces]) / STEP_SAMPLES
     weights = (calibrations.window or calibrations.stream).change_weights
-    score = change_score(weights, cosine, steps[~minority].sum(), steps[minority].sum())
+    score = change_terms(cosine, steps[~minority].sum(), steps[minority].sum()) @ weights
     return minority if score > _SCORE_MARGIN else nobody

@@ -17,6 +17,7 @@ from edged.model.file import Golden, Metadata, Model, with_metadata
 from edged.model.session import cpu_session
 from edged.speakers.gallery import unit
 from edged.window.catalogue import fixed_signal, recognise
+from edged.window.rewrite import streamlined
 
 UNKNOWN_KIND = "encoder"
 
@@ -35,7 +36,7 @@ def window_model(encoder: bytes) -> Model:
     settings = front_end_of(session)
     pcm = to_peak_s16le(fixed_signal())
     try:
-        graph = with_front_end(onnx.load_from_string(encoder), settings)
+        graph = with_front_end(streamlined(onnx.load_from_string(encoder)), settings)
         graph = _without_direction(graph, noise_direction(graph))
         ((embedding,),) = cpu_session(graph.SerializeToString()).run(None, {"pcm": from_s16le(pcm)[None]})
     except Exception as error:

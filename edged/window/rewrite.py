@@ -83,8 +83,14 @@ def with_int8_products(graph: bytes) -> bytes | None:
         if operand and node.op_type == "MatMul" and np.prod(operand.dims) >= _MIN_INT8_WEIGHTS:
             matrix = numpy_helper.to_array(operand)
             scales = np.abs(matrix).max(axis=0) / 127 + np.float32(1e-20)
-            inputs = [node.input[0], builder.constant(np.round(matrix / scales).astype(np.int8)), builder.constant(scales)]
-            products[node.output[0]] = helper.make_node("DynamicQuantizeMatMul", inputs, node.output, domain="com.microsoft")
+            inputs = [
+                node.input[0],
+                builder.constant(np.round(matrix / scales).astype(np.int8)),
+                builder.constant(scales),
+            ]
+            products[node.output[0]] = helper.make_node(
+                "DynamicQuantizeMatMul", inputs, node.output, domain="com.microsoft"
+            )
             builder.add(products[node.output[0]])
         elif operand and node.op_type == "Add" and node.input[0] in products:
             products[node.input[0]].input.extend(["", operand.name])

@@ -59,7 +59,11 @@ class _Rewriter:
         first, result = node.input[0] if node.input else "", node.output[0]
         if node.op_type in _VIEWS and {first, result} <= self._shapes.keys():
             self._origins[result] = self._origins.get(first, first)
-            if first in self._products and self._readers[first] == 1 and self._shapes[first][-1] == self._shapes[result][-1]:
+            if (
+                first in self._products
+                and self._readers[first] == 1
+                and self._shapes[first][-1] == self._shapes[result][-1]
+            ):
                 self._products[result] = self._products[first]
         elif node.op_type == "MatMul" and first in self._shapes and np.ndim(self._constants.get(node.input[1], 0)) == 2:
             self._products[result] = self._on_rows("Gemm", first, result, node.input[1])
@@ -85,7 +89,11 @@ class _Rewriter:
         if product not in self._products or self._readers[product] > 1:
             return False
         gemm, result, constant = self._products[product], node.output[0], self._constants.get(operand)
-        if constant is not None and constant.size in (1, self._shapes[product][-1]) and constant.size in (1, *constant.shape[-1:]):
+        if (
+            constant is not None
+            and constant.size in (1, self._shapes[product][-1])
+            and constant.size in (1, *constant.shape[-1:])
+        ):
             if gemm.input[2:] and gemm.input[2] not in self._constants:
                 return False
             matrix = self._constants[gemm.input[1]]

@@ -10,7 +10,7 @@ import pytest
 import zmq
 
 COMMAND = [sys.executable, "-m", "edged"]
-PATIENCE_S = 60
+PATIENCE_S = float(os.environ.get("EDGED_TEST_PATIENCE_S", 60))
 
 
 class Edged:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 import soxr
@@ -11,8 +12,8 @@ from edged.arrays import Floats
 from edged.audio import RATE_HZ, STEP_SAMPLES
 from edged.audio.simulate import coloured_noise, rms, stressed, whispered
 from edged_training.augment import Scenes, loop_crop, pick
-from edged_training.corpus import Clip, Material
 from edged_training.bundled.synthetic import beeps, calls, clicks, hum, music, rustle
+from edged_training.corpus import Clip, Material
 
 _BACKGROUND_POOL = 2_000
 _BRIDGED_FRAMES = 11
@@ -23,7 +24,7 @@ _FRAME_SAMPLES = 320
 class GateCrops:
     """A step's label comes from the clean clip's energy."""
 
-    steps = 80
+    steps: ClassVar[int] = 80
 
     def __init__(self, rng: np.random.Generator, material: Material) -> None:
         samples = self.steps * STEP_SAMPLES
@@ -42,7 +43,7 @@ class GateCrops:
             background = self._scenes.colour(rng, background) if rng.random() < 0.5 else background
             pcm += background * np.float32(level * 10 ** (-rng.uniform(-3, 32) / 20) / rms(background))
         pcm *= np.float32(10 ** (rng.uniform(-60, -18) / 20) / max(rms(pcm), 1e-6))
-        return np.round(pcm * 32_768) / 32_768 if rng.random() < 0.3 else pcm, speech
+        return np.asarray(np.round(pcm * 32_768) / 32_768 if rng.random() < 0.3 else pcm, np.float32), speech
 
 
 class _Sounds:

@@ -79,7 +79,7 @@ class Shards:
     def draw(self, rng: np.random.Generator, rows: int, progress: float) -> tuple[np.ndarray, np.ndarray]:
         """Levels [rows, frames, bands] and labels. Later shards come into use as `progress` goes from 0 to 1."""
         runs = []
-        for shard in rng.integers(max(self._count * (0.2 + 0.8 * progress), 1), size=rows // _RUN_ROWS).tolist():
+        for shard in rng.integers(max(int(self._count * (0.2 + 0.8 * progress)), 1), size=rows // _RUN_ROWS).tolist():
             start = rng.integers(self._renderer.rows - _RUN_ROWS + 1)
             runs.append(self._shard(shard)[start : start + _RUN_ROWS])
         return np.concatenate([run["levels"] for run in runs]), np.concatenate([run["labels"] for run in runs])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from scipy import fft
@@ -23,7 +24,7 @@ _VARIED_SPEAKER_WEIGHT = 1.6  # only a speaker with several sessions or moods sh
 class SpeakerCrops:
     """The label is the speaker and the speed together."""
 
-    steps = 24
+    steps: ClassVar[int] = 24
 
     def __init__(self, rng: np.random.Generator, material: Material) -> None:
         self._voices = _Voices(material.training)

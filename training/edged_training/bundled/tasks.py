@@ -19,7 +19,7 @@ _NEPERS_PER_DB = np.log(10) / 10
 _SCALE, _MARGIN = 30.0, 0.2
 _JOINED_SHARE = 0.3
 # Of the three spans that `SpeakerTask.prepare` describes.
-_SPAN_WEIGHTS, _SPAN_MARGINS = (1.0, 0.25, 0.25), (1.0, 0.5, 0.5)
+_SPAN_WEIGHTS, _SPAN_MARGINS = np.array([[1.0, 0.25, 0.25], [1.0, 0.5, 0.5]], np.float32)
 
 
 class Task(keras.Layer):
@@ -99,7 +99,7 @@ class SpeakerTask(Task):
             ops.normalize(ops.matmul(batch["spans"], output)), ops.transpose(ops.normalize(self.classes))
         )
         truth = ops.expand_dims(ops.one_hot(batch["labels"], self._classes), 1)
-        margins = _MARGIN * ops.minimum(4 * batch["progress"][0], 1.0) * np.float32(_SPAN_MARGINS)[:, None]
+        margins = _MARGIN * ops.minimum(4 * batch["progress"][0], 1.0) * _SPAN_MARGINS[:, None]
         logits = _SCALE * (cosines - margins * truth)
         losses = ops.logsumexp(logits, axis=-1) - ops.sum(logits * truth, axis=-1)
-        return ops.sum(ops.mean(losses, axis=0) * np.float32(_SPAN_WEIGHTS))
+        return ops.sum(ops.mean(losses, axis=0) * _SPAN_WEIGHTS)

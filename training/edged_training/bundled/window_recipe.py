@@ -16,7 +16,6 @@ from edged.speakers.gallery import unit
 from edged.speakers.voiceprint import BATCH
 from edged.window.catalogue import Known
 from edged.window.convert import window_model
-from edged_training.corpus import load_material
 from edged_training.bundled.development import (
     closed_set_accuracy,
     fit_effort_axis,
@@ -24,6 +23,7 @@ from edged_training.bundled.development import (
     log_figures,
     without_doubles,
 )
+from edged_training.corpus import load_material
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 

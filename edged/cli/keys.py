@@ -1,0 +1,47 @@
+"""`edged keys`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edged.cli.console import log, printable
+from edged.cli.options import HomeOption
+
+if TYPE_CHECKING:
+    from edged.keys import Keyring
+
+app = typer.Typer(help="Make the CURVE keys that clients on other machines need.")
+
+
+def _keyring(home: Path | None) -> "Keyring":
+    from edged.home import Home
+    from edged.keys import Keyring
+
+    return Keyring(Home(home).create())
+
+
+@app.command()
+def add(
+    name: str,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The key file to hand to the client.")] = Path("edged.key"),
+    home: HomeOption = None,
+) -> None:
+    """List a new client, and write its key file."""
+    _keyring(home).add(name, out.absolute())
+    print(printable(f"wrote {out}; move it to {name}, and keep it secret"))
+
+
+@app.command("list")
+def list_clients(home: HomeOption = None) -> None:
+    """Show the clients that may connect."""
+    for name, public in _keyring(home).clients().items():
+        print(f"{printable(name)}\t{public}")
+
+
+@app.command()
+def remove(name: str, home: HomeOption = None) -> None:
+    """Stop a client from connecting."""
+    _keyring(home).remove(name)
+    print(printable(f"removed {name}"))
+    log.info("a connection that it has open lasts until the daemon restarts")

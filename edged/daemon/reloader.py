@@ -1,0 +1,149 @@
+"""Keeps a running daemon's speakers, models and settings in step with what is on disk."""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from threading import Thread
+from typing import NamedTuple
+
+import msgspec
+
+from edged.bell import Bell
+from edged.daemon.streams import Streams
+from edged.daemon.worker import WindowWorker
+from edged.engine.core import Engine
+from edged.errors import EdgedError
+from edged.home import Home
+from edged.laps import Lap
+from edged.model.models import Models
+from edged.model.provider import Runners, start_runners
+from edged.model.shelf import Shelf
+from edged.settings import Settings
+from edged.speakers.gallery import Gallery
+from edged.speakers.library import Library
+from edged.speakers.store import Store
+
+log = logging.getLogger(__name__)
+
+_RELOADABLE = {"model", "provider", "false_name_rate"}
+
+Waiter = Callable[[str | None], None]
+"""Called with None once a reload is in effect, or with why it failed."""
+
+
+class _Loaded(NamedTuple):
+    settings: Settings
+    models: Models
+    gallery: Gallery
+
+
+class Reloader:
+    """Loads on a thread, since the store may be locked and voiceprints may need computing, and applies between steps.
+
+    A load that fails leaves what was working.
+    """
+
+    def __init__(self, settings: Settings, reread: Callable[[], Settings], bell: Bell) -> None:
+        self._home, self._reread, self._bell = Home(settings.home), reread, bell
+        self._seen = self._signatures()
+        self._in_use = self._load(settings, None)
+        self._worker: WindowWorker | None = None
+        self._loading: Future[_Loaded] | None = None
+        self._waiting: list[Waiter] = []  # for the load under way
+        self._next_waiting: list[Waiter] = []
+        self._reread_due = False
+
+    def start_engine(self, capacity: int, lap: Lap) -> Engine:
+        settings, models, gallery = self._in_use
+        runners = start_runners(models, capacity, settings.provider)
+        self._worker = self._worker_for(runners)
+        return Engine(runners, gallery, settings.false_name_rate, self._worker, lap)
+
+    def request(self, waiter: Waiter, reread: bool = False) -> None:
+        self._next_waiting.append(waiter)
+        self._reread_due |= reread
+        self.check()
+
+    def check(self) -> None:
+        """Starts a load if anything has changed or been asked for."""
+        if self._loading:
+            return
+        seen = self._signatures()
+        if seen == self._seen and not self._next_waiting:
+            return
+        fresh_models = self._reread_due or seen[1:] != self._seen[1:]
+        self._loading, self._seen = Future(), seen
+        self._waiting, self._next_waiting = self._next_waiting, []
+        Thread(target=self._work, args=(self._loading, self._reread_due, fresh_models), daemon=True).start()
+        self._reread_due = False
+
+    def apply(self, streams: Streams) -> None:
+        """Puts a finished load to use."""
+        if not self._loading or not self._loading.done():
+            return
+        loading, self._loading, problem = self._loading, None, None
+        try:
+            self._use(loading.result(), streams)
+        except EdgedError as error:
+            log.error("%s; keeping the speakers and models in use", problem := str(error))
+        for waiter in self._waiting:
+            waiter(problem)
+        self.check()
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+
+    def _work(self, loading: Future[_Loaded], reread: bool, fresh_models: bool) -> None:
+        try:
+            settings = self._reloadable(self._reread()) if reread else self._in_use.settings
+            loading.set_result(self._load(settings, None if fresh_models else self._in_use.models))
+        except Exception as error:  # the loop raises it
+            loading.set_exception(error)
+        self._bell.ring()
+
+    def _load(self, settings: Settings, models: Models | None) -> _Loaded:
+        models = models or Shelf(self._home).load(Path(settings.model) if settings.model else None)
+        with contextlib.closing(Store(self._home.speakers)) as store:
+            return _Loaded(settings, models, Library(store, models).gallery())
+
+    def _use(self, loaded: _Loaded, streams: Streams) -> None:
+        engine, (settings, models, gallery) = streams.engine, loaded
+        if settings == self._in_use.settings and models.identity == self._in_use.models.identity:
+            engine.use_gallery(gallery)
+            loaded = loaded._replace(models=self._in_use.models)
+        else:
+            models.calibrations  # noqa: B018  # raises now if there are none, while the old models still run
+            streams.publish(engine.drain(wait=True))  # CUDA cannot capture a graph while the window model runs
+            runners = start_runners(models, engine.runners.capacity, settings.provider)
+            worker = self._worker_for(runners)
+            streams.publish(engine.use_models(runners, gallery, settings.false_name_rate, worker))
+            self.close()
+            self._worker = worker
+        self._in_use = loaded
+        streams.forget_removed_speakers()
+        streams.send_stats()
+        log.info("reloaded: %s", engine.summary)
+
+    def _reloadable(self, wanted: Settings) -> Settings:
+        running = self._in_use.settings
+        for name in set(Settings.__struct_fields__) - _RELOADABLE:
+            if getattr(wanted, name) != getattr(running, name):
+                log.warning("the new `%s` takes effect at the next restart", name.replace("_", "-"))
+        return msgspec.structs.replace(running, **{name: getattr(wanted, name) for name in _RELOADABLE})
+
+    def _worker_for(self, runners: Runners) -> WindowWorker | None:
+        return WindowWorker(runners.window.embed, runners.window.batch, self._bell) if runners.window else None
+
+    def _signatures(self) -> list[tuple[int, int] | None]:
+        """Of the store, then of the models. Every file in their folder is replaced whole, which touches the folder."""
+        found: list[tuple[int, int] | None] = []
+        for path in (self._home.speakers, self._home.models):
+            try:
+                status = path.stat()
+                found.append((status.st_ino, status.st_mtime_ns))
+            except OSError:
+                found.append(None)
+        return found

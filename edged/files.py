@@ -1,0 +1,42 @@
+"""Small files that are replaced in one step, and that only their owner can read."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from edged.errors import EdgedError
+from edged.home import as_owner_of
+
+T = TypeVar("T")
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """A failure, be it a full disk or kill -9, leaves what was there."""
+    try:
+        with as_owner_of(path.parent if path.parent.exists() else path.parent.parent):
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".partial-", delete=False) as file:
+                try:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                    Path(file.name).replace(path)
+                finally:
+                    Path(file.name).unlink(missing_ok=True)
+    except OSError as error:
+        raise EdgedError(f"cannot write {path}: {error.strerror}") from error
+
+
+def read_json(path: Path, shape: type[T]) -> T | None:
+    """None if there is no such file."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise EdgedError(f"cannot read {path}: {error.strerror}") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise EdgedError(f"{path} is damaged ({error}); replace or delete it") from error
