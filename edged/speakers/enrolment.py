@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edged.arrays import Floats
-from edged.audio import STEP_S
+from edged.audio import RATE_HZ, STEP_S
+from edged.audio.convert import sanitise
 from edged.audio.decode import read_audio
 from edged.audio.pcm import to_peak_s16le
 from edged.engine.changes import FULL_STEPS
@@ -38,7 +39,7 @@ class Enrolled(NamedTuple):
 
 
 class _Recording(NamedTuple):
-    path: Path
+    label: str
     audio: Floats
     speech: Speech
 
@@ -50,9 +51,18 @@ class Enroller:
 
     def enrol(self, name: str, paths: Sequence[Path]) -> Enrolled:
         """Adds recordings to a speaker, new or not. Nothing is stored if a file is unreadable or speech is lacking."""
+        return self._enrol(name, ((str(path), read_audio(path, MAX_RECORDING_S)) for path in paths))
+
+    def enrol_audio(self, name: str, audio: Floats, label: str) -> Enrolled:
+        """The same for one recording at 16 kHz, which messages call `label`."""
+        if len(audio) > MAX_RECORDING_S * RATE_HZ:
+            raise EdgedError(f"{label} is longer than {MAX_RECORDING_S // 60} minutes; use a shorter excerpt")
+        return self._enrol(name, [(label, sanitise(audio))])
+
+    def _enrol(self, name: str, labelled: Iterable[tuple[str, Floats]]) -> Enrolled:
         name = speaker_name(name)
         try:
-            recordings = self._one_voice(name, self._with_speech(paths))
+            recordings = self._one_voice(name, self._with_speech(dict(labelled)))
             with self._library.store.writing():
                 self._library.store.add_recordings(name, [to_peak_s16le(audio) for audio in recordings])
                 voiceprint, steps = self._library.recompute(name)
@@ -67,19 +77,18 @@ class Enroller:
         self._voiceprints[name] = voiceprint
         return Enrolled(name, speech_s)
 
-    def _with_speech(self, paths: Sequence[Path]) -> list[_Recording]:
-        if not paths:
+    def _with_speech(self, audio: dict[str, Floats]) -> list[_Recording]:
+        if not audio:
             raise EdgedError("there are no recordings")
-        audio = [read_audio(path, MAX_RECORDING_S) for path in paths]
-        recordings = list(map(_Recording, paths, audio, find_speech(self._library.runners, audio)))
+        recordings = list(map(_Recording, audio, audio.values(), find_speech(self._library.runners, audio.values())))
         if all(recording.speech.steps < ANNOUNCE_STEPS for recording in recordings):
-            where = paths[0] if len(paths) == 1 else f"any of {len(paths)} files"
+            where = recordings[0].label if len(audio) == 1 else f"any of {len(audio)} files"
             raise EdgedError(f"there is no speech in {where}; record 10 s or more of them talking")
-        for path, _, speech in recordings:
+        for label, _, speech in recordings:
             if speech.steps < ANNOUNCE_STEPS:
-                log.warning("left out %s, which has no speech", path)
+                log.warning("left out %s, which has no speech", label)
             elif np.mean((levels := np.abs(speech.audio)) > _CLIPPED_LEVEL * levels.max()) > _CLIPPED_SHARE:
-                log.warning("%s is clipped, which distorts the voice; record again at a lower gain", path)
+                log.warning("%s is clipped, which distorts the voice; record again at a lower gain", label)
         return [recording for recording in recordings if recording.speech.steps >= ANNOUNCE_STEPS]
 
     def _one_voice(self, name: str, recordings: list[_Recording]) -> list[Floats]:
@@ -93,7 +102,7 @@ class Enroller:
                 kept.append(recording.audio)
             else:
                 kept += [np.concatenate(usable)] if usable else []
-                mixed.append(str(recording.path))
+                mixed.append(recording.label)
         if mixed:
             log.warning(
                 "two voices: enrolled %s as the one who speaks most, without the other in %s", name, ", ".join(mixed)
