@@ -68,6 +68,7 @@ class Stats(_Event, frozen=True, kw_only=True):
     real_time_factor: float | None
     audio_s: float
     dropped_s: float
+    overloaded: bool
     rejected_messages: int
     refused_windows: int
     speaking: dict[str, Speaking]

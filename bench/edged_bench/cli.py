@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from edged.cli.options import FalseNameRateOption, HomeOption, JsonOption, ModelOption, ProviderOption
-from edged.settings import Provider, load_settings
+from edged.settings import MAX_STREAMS, Provider, load_settings
 
 app = typer.Typer(help="Measure edged on this machine.")
 
@@ -43,6 +43,51 @@ def batch(
     from edged_bench.report import print_batches, print_json
 
     (print_json if as_json else print_batches)(measure_batches(streams or [1, 16, 256], provider, model))
+
+
+WindowModel = Annotated[
+    Path | None, typer.Option("--encoder", metavar="FILE", exists=True, dir_okay=False, help="A window model to add.")
+]
+
+
+@app.command()
+def capacity(
+    p99_ms: Annotated[float, typer.Option(min=1, help="The latency that 99% of events must stay under.")] = 50,
+    seconds: Annotated[float, typer.Option(min=3, max=3600, help="Of each trial, after 3 s of warming up.")] = 6,
+    streams: Annotated[
+        list[int] | None, typer.Option(min=1, max=MAX_STREAMS, help="Try this many, in place of a search. Repeatable.")
+    ] = None,
+    per_message: Annotated[
+        int | None, typer.Option(min=1, max=8_192, help="Streams in a message.  [default: about a sixteenth]")
+    ] = None,
+    rate: Annotated[int, typer.Option(min=8_000, max=48_000, help="The streams' sample rate, in Hz.")] = 16_000,
+    encoder: WindowModel = None,
+    provider: ProviderOption = Provider.CPU,
+    as_json: JsonOption = False,
+) -> None:
+    """How many live streams the real daemon sustains, with no audio dropped. On the CPU it gets one core."""
+    from edged_bench.capacity import Load, measure_capacity
+    from edged_bench.report import print_capacity, print_json
+
+    load = Load(p99_ms, seconds, rate, per_message, provider, encoder)
+    (print_json if as_json else print_capacity)(measure_capacity(load, streams or []))
+
+
+@app.command()
+def soak(
+    hours: Annotated[float, typer.Option(min=0.5, help="Of audio, summed over the streams.")] = 24,
+    encoder: WindowModel = None,
+    provider: ProviderOption = Provider.CPU,
+    as_json: JsonOption = False,
+) -> None:
+    """Push audio and faults through the real daemon. Exits 1 if it leaks, or loses audio without saying so."""
+    from edged_bench.report import print_json, print_soak
+    from edged_bench.soak import measure_soak
+
+    report = measure_soak(hours, provider, encoder)
+    (print_json if as_json else print_soak)(report)
+    if not report.passed:
+        raise typer.Exit(1)
 
 
 Corpora = Annotated[list[Path], typer.Argument(metavar="CORPUS...", help="Folders with a manifest.csv.")]
@@ -108,3 +153,23 @@ def peer(
     rate = load_settings(None, false_name_rate=false_name_rate).false_name_rate
     comparison = prepare(corpora, noise, rooms, encoder, bundled, provider, rate, home)
     reporting(out / "peer", as_json, lambda: comparison.conversations(only or [], conversations))
+
+
+@app.command()
+def gate(
+    corpora: Corpora,
+    silero: Annotated[Path, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Its silero_vad.onnx.")],
+    noise: Noise = None,
+    meetings: Annotated[
+        Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="An RTTM, beside its recordings.")
+    ] = None,
+    out: Out = Path(),
+    as_json: JsonOption = False,
+) -> None:
+    """The speech gate's errors and CPU, beside Silero VAD."""
+    from edged_bench.compare import require
+    from edged_bench.gate import compare_gates
+    from edged_bench.report import reporting
+
+    require("matplotlib")
+    reporting(out / "gate", as_json, lambda: compare_gates(corpora, silero, noise, meetings))

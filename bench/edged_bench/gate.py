@@ -10,17 +10,19 @@ import numpy as np
 
 from edged.arrays import Flags, Floats
 from edged.audio import RATE_HZ, STEP_S, STEP_SAMPLES
-from edged.audio.decode import read_audio
+from edged.audio.decode import read_audio, read_folder
 from edged.audio.pcm import from_s16le
 from edged.audio.simulate import rms, stressed, whispered, with_noise
 from edged.errors import EdgedError
 from edged.model.file import Model
+from edged.model.models import load_models
 from edged.model.runner import CpuRunner
 from edged.model.session import cpu_session
 from edged_bench.conditions import SNRS_DB
-from edged_bench.corpus import Corpus
+from edged_bench.corpus import Corpus, load_corpus
 from edged_bench.estimate import Estimate, estimate
-from edged_bench.results import Metric, Row
+from edged_bench.results import Metric, Results, Row
+from edged_bench.timing import machine
 
 METRICS = {
     "error": Metric("Steps wrong", "%"),
@@ -45,6 +47,14 @@ class _Trial(NamedTuple):
     audio: Floats
     speech: Flags
     scored: Flags
+
+
+def compare_gates(corpora: Sequence[Path], peer_file: Path, noise: Path | None, rttm: Path | None) -> Results:
+    gates = {"edged": our_gate(load_models().gate), "silero": silero(peer_file)}
+    noises, rows = read_folder(noise) if noise else [], list(measure_meetings(gates, rttm) if rttm else ())
+    for folder in corpora:
+        rows += measure_gates(gates, gates["silero"], load_corpus(folder), noises)
+    return Results("The speech gate", METHOD, machine(), ["gate"], METRICS, rows)
 
 
 def our_gate(model: Model) -> Gate:

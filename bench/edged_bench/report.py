@@ -14,8 +14,10 @@ from rich.table import Column, Table
 
 from edged.errors import EdgedError
 from edged_bench.batch import BatchReport
+from edged_bench.capacity import CapacityReport
 from edged_bench.latency import LatencyReport
 from edged_bench.results import Results
+from edged_bench.soak import SoakReport
 from edged_bench.timing import Spread
 
 log = logging.getLogger(__name__)
@@ -56,6 +58,39 @@ def print_batches(report: BatchReport) -> None:
     for batch in report.batches:
         table.add_row(batch.provider, str(batch.streams), f"{batch.real_time_factor:.5f}", *_cells(batch.step_ms))
     _print_table(table)
+
+
+def print_capacity(report: CapacityReport) -> None:
+    _print_machine(report.machine)
+    heads = ("streams", "a message", *_SPREAD_HEADS, "dropped s", "refused", "daemon cores", "sender cores", "MB")
+    table = _table(["sustained"], heads)
+    for t in sorted(report.trials, key=lambda trial: trial.streams):
+        load = f"{t.dropped_s:g}", str(t.refused_windows), f"{t.daemon_cores:.2f}", f"{t.sender_cores:.2f}"
+        sizes = str(t.streams), str(t.per_message)
+        table.add_row("yes" if t.sustained else "no", *sizes, *_cells(t.latency_ms), *load, f"{t.resident_mb:.0f}")
+    _print_table(table)
+    where = "one core" if report.one_core else report.provider
+    print(f"{report.capacity} streams at {report.rate_hz} Hz with p99 under {report.p99_limit_ms:g} ms", end=": ")
+    print(f"{' and '.join(report.models)} on {where}")
+    print(
+        f"With no stream it takes {report.trials[0].idle_resident_mb:.0f} MB, {report.trials[0].ready_s:.2f} s after starting."
+    )
+
+
+def print_soak(report: SoakReport) -> None:
+    _print_machine(report.machine)
+    table = _table([], ("hours", "resident MB", "descriptors", "p99 ms"))
+    for point in report.checkpoints:
+        table.add_row(*map(str, msgspec.structs.astuple(point)))
+    _print_table(table)
+    print(
+        f"{report.streams} streams in {report.wall_s:g} s; faults: {', '.join(f'{n} {f}' for f, n in report.faults.items())}"
+    )
+    print(
+        f"sent {report.sent_s:.1f} s, processed {report.processed_s:.1f} s, reported dropped {report.dropped_s:.1f} s"
+    )
+    print(f"{report.unaccounted_streams} streams unaccounted for; memory grew by {report.growth_mb:g} MB after warm-up")
+    print("passed" if report.passed else "FAILED")
 
 
 def reporting(stem: Path, as_json: bool, measure: Callable[[], Results]) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edged import __version__
-from edged.cli import daemon, demo, identify, keys, models, speakers
+from edged.cli import daemon, demo, identify, keys, live, models, speakers
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -30,7 +30,10 @@ for command in (
     speakers.enroll,
     identify.identify,
     daemon.run,
-    daemon.watch,
+    live.watch,
+    live.status,
+    live.mute,
+    live.unmute,
     daemon.devices,
     models.calibrate,
 ):

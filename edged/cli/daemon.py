@@ -1,20 +1,14 @@
-"""`edged run`, `watch` and `devices`."""
+"""`edged run` and `devices`."""
 
-import contextlib
 import functools
-import signal
-import time
 from typing import Annotated
 
 import typer
 
-from edged.cli.console import log, printable
-from edged.cli.options import ConfigOption, FalseNameRateOption, HomeOption, JsonOption, ModelOption
+from edged.cli.console import printable
+from edged.cli.options import ConfigOption, FalseNameRateOption, HomeOption, ModelOption
 from edged.errors import EdgedError
 from edged.settings import Provider, load_settings
-
-_MISSING_S = 3.0
-_STATS_LINE_EVERY_S = 10.0
 
 
 def run(
@@ -67,42 +61,6 @@ def run(
     from edged.daemon.run import run_daemon
 
     run_daemon(read_settings)
-
-
-def watch(
-    as_json: JsonOption = False,
-    connect: Annotated[
-        str | None, typer.Option(metavar="ENDPOINT", help="The daemon's --publish, if that is not the default.")
-    ] = None,
-    config: ConfigOption = None,
-    home: HomeOption = None,
-) -> None:
-    """Print a running daemon's events."""
-    from edged.cli.lines import event_line, json_line
-    from edged.client import Subscriber
-    from edged.events import Stats
-    from edged.home import Home
-
-    settings = load_settings(config, home=home and str(home), publish=connect)
-    endpoint = settings.publish or Home(settings.home).events_endpoint
-    missing, next_stats_line = False, 0.0
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    with contextlib.closing(Subscriber(endpoint)) as subscriber, contextlib.suppress(KeyboardInterrupt):
-        while True:
-            event = subscriber.receive(_MISSING_S)
-            if event is None:
-                if not missing:
-                    log.warning("no daemon answers at %s; waiting for `edged run`", endpoint)
-                next_stats_line = 0.0
-            elif as_json:
-                print(json_line(event), flush=True)
-            elif not isinstance(event, Stats):
-                print(event_line(event), flush=True)
-            elif time.monotonic() >= next_stats_line:
-                print(event_line(event), flush=True)
-                next_stats_line = time.monotonic() + _STATS_LINE_EVERY_S
-            missing = event is None
 
 
 def devices() -> None:

@@ -29,5 +29,19 @@ def event_line(event: events.Event) -> str:
     return ", ".join(parts)
 
 
+def problems(stats: events.Stats) -> list[str]:
+    found = [f"stream {stream} is {status}" for stream, status in stats.deaf.items()]
+    return [*found, "it is dropping audio to keep up"] if stats.overloaded else found
+
+
+def status_lines(stats: events.Stats) -> list[str]:
+    lines = [event_line(stats), f"models: {', '.join(stats.models)}"]
+    for stream, level_db in stats.levels_db.items():
+        now, muted = stats.speaking.get(stream), "muted" if stream in stats.muted else "quiet"
+        doing = (now.speaker or now.state) if now else stats.deaf.get(stream, muted)
+        lines.append(f"{stream}  {level_db:.0f} dB  {doing}")
+    return [printable(line) for line in (*lines, *(f"problem: {problem}" for problem in problems(stats)))]
+
+
 def json_line(event: events.Event) -> str:
     return events.encode(event).decode()

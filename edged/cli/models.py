@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edged.cli.console import log
+from edged.cli.live import tell_daemon
 from edged.cli.options import HomeOption, JsonOption
 from edged.errors import EdgedError
 
@@ -101,6 +102,7 @@ def use(name: str, home: HomeOption = None) -> None:
 def remove(name: str, home: HomeOption = None) -> None:
     """Delete an installed model."""
     open_shelf(home).remove(name)
+    tell_daemon(home)
     print(f"removed {name}")
 
 
@@ -149,6 +151,7 @@ def _switch(shelf: "Shelf", choice: "InUse", home: Path | None) -> None:
     with open_store(home) as store:
         enrolled = Library(store, models).voiceprints()
     shelf.use(choice)
+    tell_daemon(home)
     print(f"using {' with '.join(filter(None, [choice.stream or BUNDLED_NAME, choice.window]))}")
     if before.window and choice.stream and not choice.window:
         log.warning("%s is no longer in use, since it does not know the speakers of %s", before.window, choice.stream)
@@ -163,4 +166,3 @@ def _switch(shelf: "Shelf", choice: "InUse", home: Path | None) -> None:
                 len(others),
                 min(others),
             )
-    log.info("a daemon that is running changes over when it is restarted")

@@ -33,3 +33,10 @@ FalseNameRateOption = Annotated[
     typer.Option("--false-name-rate", help="The share of strangers' turns that may get a name.  [default: 0.01]"),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ConnectOption = Annotated[
+    str | None,
+    typer.Option("--connect", metavar="ENDPOINT", help="Where a daemon of another home or machine publishes."),
+]
+KeyOption = Annotated[
+    Path | None, typer.Option("--key", metavar="FILE", help="From `edged keys add`, for a daemon beyond loopback.")
+]

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 MAX_LEVELS = 256
 _QUIETEST_DB = -99.0
 _STALE_LEVEL_S = 1.0
-_REPEAT_WARNING_S = 5.0
+_REPEAT_WARNING_S, _OVERLOADED_S = 5.0, 10.0
 
 
 class Streams:
@@ -42,7 +42,7 @@ class Streams:
         self._speaking: dict[str, events.Speaking] = {}
         self._deaf: dict[str, events.SourceStatus] = {}
         self._muted: set[int] = set()
-        self._dropped_s = 0.0
+        self._dropped_s = self._overloaded_until = 0.0
         self._rejected = 0
         self._warned_at: dict[str, float] = {}
 
@@ -92,6 +92,7 @@ class Streams:
         for slot in slots.tolist():
             self.report(slot, status, dropped_s)
         if status == "gap":
+            self._overloaded_until = time.monotonic() + _OVERLOADED_S
             self._warn("dropped audio to keep up (%.1f s so far)", self._dropped_s)
 
     def mute(self, stream: str, muted: bool) -> None:
@@ -139,6 +140,7 @@ class Streams:
             real_time_factor=real_time_factor,
             audio_s=round(self._meter.steps * STEP_S, 1),
             dropped_s=round(self._dropped_s, 4),
+            overloaded=time.monotonic() < self._overloaded_until,
             rejected_messages=self._rejected,
             refused_windows=self.engine.refused_windows,
             speaking=self._speaking,

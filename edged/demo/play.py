@@ -13,14 +13,14 @@ from edged.errors import EdgedError
 from edged.home import Home
 from edged.settings import Provider
 
-_EDGED = [sys.executable, "-P", "-m", "edged"]
+EDGED = [sys.executable, "-P", "-m", "edged"]
 
 
 @contextlib.contextmanager
 def demo_home() -> Iterator[Home]:
     """A scratch home with the three voices enrolled."""
     with tempfile.TemporaryDirectory(prefix="edged-") as folder:
-        enrolment = subprocess.run([*_EDGED, "enroll", "--from", ENROLMENT, "--home", folder], stdout=sys.stderr)
+        enrolment = subprocess.run([*EDGED, "enroll", "--from", ENROLMENT, "--home", folder], stdout=sys.stderr)
         if enrolment.returncode:
             raise EdgedError("the demo's voices could not be enrolled")
         yield Home(folder)
@@ -31,7 +31,7 @@ def play(home: Home, provider: Provider) -> Iterator[events.Event]:
     flags = ["--source", f"demo=file:{CONVERSATION}", "--wait-for-subscriber", "--provider", provider]
     with (
         contextlib.closing(Subscriber(home.events_endpoint)) as subscriber,
-        subprocess.Popen([*_EDGED, "run", "--home", str(home.folder), *flags]) as daemon,
+        subprocess.Popen([*EDGED, "run", "--home", str(home.folder), *flags]) as daemon,
     ):
         try:
             while (event := subscriber.receive(timeout_s=0.2)) or daemon.poll() is None:
