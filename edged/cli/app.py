@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edged import __version__
-from edged.cli import daemon, demo, identify, models, speakers
+from edged.cli import daemon, demo, identify, keys, live, models, speakers
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -30,12 +30,16 @@ for command in (
     speakers.enroll,
     identify.identify,
     daemon.run,
-    daemon.watch,
+    live.watch,
+    live.status,
+    live.mute,
+    live.unmute,
     daemon.devices,
     models.calibrate,
 ):
     app.command()(command)
 app.add_typer(speakers.app, name="speakers")
 app.add_typer(models.app, name="models")
+app.add_typer(keys.app, name="keys")
 app.add_typer(importlib.import_module("edged_bench.cli").app, name="bench")  # by name, as the benches build on edged
 app.add_typer(importlib.import_module("edged_training.cli").app)  # `train` and `export`
