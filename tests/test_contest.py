@@ -8,18 +8,22 @@ import stat
 import subprocess
 import sys
 
+import msgspec
 import numpy as np
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, get_worker
 
 from edged.demo import CONVERSATION, ENROLMENT
+from edged.errors import EdgedError
 from edged.model.file import load_model, relative_error
 from edged_export.verify import onnx_outputs, probe_signal
 from edged_training.candidates import CANDIDATES, FROM_SCRATCH
 from edged_training.contest.entrant import learn, lesson_of
-from edged_training.contest.folder import RunFolder
+from edged_training.contest.run import choose_kinds
 from edged_training.data.listing import list_corpus
+from edged_training.folder import RunFolder, Settings
 from edged_training.learners import neural
+from edged_training.workers import attempt_all, workers
 from support.cli import Edged
 from support.contest import NAMES, write_small_corpus
 
@@ -38,36 +42,35 @@ def small(corpora, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def every_kind(small, encoder):
-    """Barely trained: enough to show that each trains, exports as it was fitted, and runs in the engine."""
-    arguments = ["--effort", 0.01, "--no-export", "--encoder", encoder, "--jobs", 1]
-    Edged(small / "home")("train", small / "train.csv", "--out", small / "every", *arguments)
-    return small / "every"
-
-
-@pytest.fixture(scope="module")
 def arguments(small):
-    return ["train", small / "train.csv", "--test", small / "test.csv", "--effort", 0.1, "--models", "svm,enrolment"]
+    return ["train", small / "train.csv", "--test", small / "test.csv", "--effort", 0.01, "--jobs", 1]
 
 
 @pytest.fixture(scope="module")
-def run(small, arguments):
-    Edged(small / "home")(*arguments, "--out", small / "run", "--jobs", 1)
+def run(small, arguments, encoder):
+    """Barely trained: enough to show that each kind trains, exports as it was fitted, and runs in the engine."""
+    Edged(small / "home")(*arguments, "--out", small / "run", "--encoder", encoder)
     return small / "run"
 
 
-def test_every_kind_is_ranked(every_kind):
-    rows = leaderboard(every_kind)
+@pytest.fixture(scope="module")
+def svm(run, small):
+    Edged(small / "home")("export", run, "--model", "svm", "--jobs", 1)
+    return run / "trained-svm.onnx"
+
+
+def test_every_kind_is_ranked(run):
+    rows = leaderboard(run)
     assert len(FROM_SCRATCH) == 15
     assert {row["kind"]: row["role"] == "stream" for row in rows} == {kind: kind in STREAMING for kind in CANDIDATES}
     assert [row["accuracy"] for row in rows] == sorted((row["accuracy"] for row in rows), reverse=True)
     assert min(row["accuracy"] for row in rows if not row["from_scratch"]) > 0.8
-    assert not list(every_kind.rglob("*.onnx"))
+    assert sum(row["winner"] for row in rows) == 1
 
 
 @pytest.mark.parametrize("kind", CANDIDATES)
-def test_every_export_has_real_state_or_none_and_treats_a_batchs_rows_alone(every_kind, kind):
-    model, pcm = load_model(RunFolder(every_kind).uncalibrated(kind)), probe_signal(2, 6)
+def test_every_export_has_real_state_or_none_and_treats_a_batchs_rows_alone(run, kind):
+    model, pcm = load_model(RunFolder(run).uncalibrated(kind)), probe_signal(2, 6)
     pcm[1, 4:] = pcm[0, 4:]  # further back than the front end remembers
 
     def outputs(pcm):
@@ -80,14 +83,14 @@ def test_every_export_has_real_state_or_none_and_treats_a_batchs_rows_alone(ever
     assert sorted(model.centres) == sorted(NAMES)
 
 
-def test_the_report_is_self_contained_and_names_stay_text(every_kind):
-    page = (every_kind / "report.html").read_text()
+def test_the_report_is_self_contained_and_names_stay_text(run):
+    page = (run / "report.html").read_text()
     assert len(re.findall("<img", page)) == len(re.findall('src="data:image/svg', page)) == 3
     assert not re.search("<script|href=|https?:", page)
     assert all(part in page for part in ("Ranking", "per condition", "Confusion", "Learning curves", "against latency"))
 
 
-def test_fcbp_is_trained_a_layer_at_a_time(every_kind, monkeypatch):
+def test_fcbp_is_trained_a_layer_at_a_time(run, monkeypatch):
     stages, descend = [], neural.descend
 
     def watched(classifier, *rest):
@@ -97,13 +100,13 @@ def test_fcbp_is_trained_a_layer_at_a_time(every_kind, monkeypatch):
         return curve
 
     monkeypatch.setattr(neural, "descend", watched)
-    learn(lesson_of(RunFolder(every_kind), "fcbp"))
+    learn(lesson_of(RunFolder(run), "fcbp"))
     assert [[kernel.shape[1] for kernel in stage] for stage in stages] == [[64], [64, 32]]
     np.testing.assert_array_equal(stages[0][0], stages[1][0])
 
 
-def test_training_is_seeded(every_kind):
-    first, second = (learn(lesson_of(RunFolder(every_kind), "ffnn"))[0] for _ in range(2))
+def test_training_is_seeded(run):
+    first, second = (learn(lesson_of(RunFolder(run), "ffnn"))[0] for _ in range(2))
     assert first.metadata == second.metadata
 
 
@@ -111,9 +114,9 @@ def test_a_run_is_its_owners_alone(run):
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, *run.iterdir())} == {0}
 
 
-@pytest.mark.parametrize(("role", "least_named"), [("stream", 0.6), ("window", 0.1)])
-def test_a_winner_names_its_speakers_and_leaves_strangers_unknown(edged, run, small, role, least_named):
-    edged("models", "add", run / f"best-{role}.onnx")
+@pytest.mark.parametrize(("file", "least_named"), [("best-stream", 0.6), ("best-window", 0.8), ("trained-svm", 0.1)])
+def test_an_export_names_its_speakers_and_leaves_strangers_unknown(edged, run, svm, small, file, least_named):
+    edged("models", "add", run / f"{file}.onnx")
     truth = {str(entry.path): entry.speaker for entry in list_corpus(small / "test.csv")}
     named = {(event["stream"], event["speaker"]) for event in edged.identify(*truth) if event["speaker"]}
     known = [path for path in truth if truth[path] in NAMES]
@@ -121,33 +124,50 @@ def test_a_winner_names_its_speakers_and_leaves_strangers_unknown(edged, run, sm
     assert len({path for path, _ in named} - set(known)) <= 0.03 * (len(truth) - len(known))
 
 
-def test_the_daemon_runs_an_exported_svm_beside_enrolled_speakers(edged, run, tmp_path):
-    edged("export", run, "--model", "svm", "--out", tmp_path / "svm.onnx", "--jobs", 1)
+def test_the_daemon_runs_an_exported_svm_beside_enrolled_speakers(edged, run, svm):
     edged("enroll", "john", *ENROLMENT.glob("john/*"))
-    assert "not trained on 1 enrolled" in edged("models", "add", tmp_path / "svm.onnx").stderr
+    assert "not trained on 1 enrolled" in edged("models", "add", svm).stderr
     assert "john" in {event["speaker"] for event in edged.identify(CONVERSATION)}
     _, subscriber = edged.daemon("--source", f"file:{list_corpus(run.parent / 'train.csv')[0].path}")
     assert subscriber.until(type="identity", final=True)["closest"] == min(NAMES)
 
 
-def test_an_interrupted_run_resumes_on_a_cluster_and_a_failing_kind_is_left_out(edged, run, arguments, tmp_path):
-    out = shutil.copytree(run, tmp_path / "run")
-    command = [*arguments, "--out", out, "--no-export", "--models"]
-    process = edged.start(*command, "knn,cnn", "--jobs", 1, stderr=subprocess.PIPE, text=True)
+def test_an_interrupted_run_resumes_and_a_failing_kind_is_left_out(edged, run, arguments, tmp_path):
+    copy = RunFolder(shutil.copytree(run, tmp_path / "run"))
+    for kind in ("knn", "fcbp", "mlp"):
+        copy.result(kind, 0).unlink()
+    command = [*arguments, "--out", copy.path, "--no-export", "--models"]
+    process = edged.start(*command, "knn,fcbp,mlp", stderr=subprocess.PIPE, text=True)
     next(line for line in process.stderr if "knn:" in line)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
-    RunFolder(out).uncalibrated("fcbp").mkdir()  # so that it cannot be saved
-    with LocalCluster(
-        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        log = edged(*command, "knn,fcbp,mlp", "--dask", cluster.scheduler_address).stderr
-        assert cluster.workers[0].state.executed_count == 2
+    copy.uncalibrated("fcbp").unlink()
+    copy.uncalibrated("fcbp").mkdir()  # so that it cannot be saved
+    log = edged(*command, "knn,fcbp,mlp").stderr
     assert "resuming: 1 of 3" in log
     assert "fcbp failed" in log
-    assert {row["kind"] for row in leaderboard(out)} == {"svm", "enrolment", "knn", "mlp"}
-    assert "fcbp: IsADirectoryError" in (out / "report.html").read_text()
-    assert "another --seed" in edged.refuses(*command, "knn", "--seed", 1)
+    assert {row["kind"] for row in leaderboard(copy.path)} == CANDIDATES.keys() - {"fcbp"}
+    assert "fcbp: IsADirectoryError" in copy.report.read_text()
+
+
+def test_a_run_is_not_mixed_with_one_of_other_settings(run):
+    folder, kept = RunFolder(run), (run / "leaderboard.json").read_bytes()
+    other = Settings("", msgspec.structs.replace(folder.options, seed=1))
+    with pytest.raises(EdgedError, match="another --seed"), folder.begun(other):
+        pass
+    with folder.held(), pytest.raises(EdgedError, match="another edged is working"), folder.held():
+        pass
+    assert (folder.options.seed, folder.leaderboard.read_bytes()) == (0, kept)
+
+
+def test_a_dask_cluster_takes_the_jobs():
+    on_loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **on_loopback) as cluster,
+        workers(None, cluster.scheduler_address),
+    ):
+        names = {name for _, name in attempt_all(lambda: get_worker().name, [()] * 4)}
+    assert names in ({0}, {1}, {0, 1})
 
 
 def test_a_job_whose_process_dies_takes_no_other_with_it():
@@ -166,7 +186,8 @@ def test_mistakes_get_one_line(edged, small, tmp_path):
     train = ["train", small / "train.csv", "--out", tmp_path / "run"]
     assert "No such file" in edged.refuses("train", tmp_path / "missing", "--out", tmp_path / "run")
     assert "not both" in edged.refuses(*train, "--quick", "--effort", 1)
-    assert "models pull campplus" in edged.refuses(*train, "--models", "encoder-svm")
+    with pytest.raises(EdgedError, match="models pull campplus"):
+        choose_kinds("svm, Encoder-SVM", has_encoder=False)
     assert "is not a run" in edged.refuses("export", tmp_path)
     assert not (tmp_path / "run").exists()
 

@@ -60,6 +60,8 @@ def train(
     """Train every kind on your speakers, rank them, and export the best. The same command resumes a run."""
     _require_extra()
     from edged_training.data.listing import MANIFEST, list_corpus
+    from edged_training.folder import RunFolder
+    from edged_training.workers import workers
 
     if quick and effort is not None:
         raise EdgedError("give --quick or --effort, not both")
@@ -84,11 +86,8 @@ def train(
     if test and not test_entries:
         raise EdgedError(f"{test} has no recordings; put some in each speaker's folder")
 
-    from edged_training.workers import workers
-
     with workers(jobs, dask):
-        from edged_training.contest import run
-        from edged_training.contest.folder import RunFolder
+        from edged_training.contest import run  # which takes seconds, so all that can be checked without it has been
 
         kinds = run.choose_kinds(models, window is not None)
         run.train(RunFolder(out.absolute()), entries, test_entries, options, kinds, window, export)
@@ -106,17 +105,18 @@ def export(
 ) -> None:
     """Calibrate a kind that a run trained, and write it for `edged models add`."""
     _require_extra()
+    from edged_training.folder import RunFolder
     from edged_training.workers import workers
 
     if out and not model:
         raise EdgedError("--out is for one kind; give --model too")
     if out and (out.exists() or not out.parent.is_dir()):
         raise EdgedError(f"cannot write {out}, which exists already or is in no folder; give another --out")
-    with workers(jobs, dask):
+    finished = RunFolder(folder.absolute())
+    with finished.held(), workers(jobs, dask):
         from edged_training.contest import run
-        from edged_training.contest.folder import RunFolder
 
-        run.export(RunFolder(folder.absolute()), model and model.lower(), out)
+        run.export(finished, model and model.lower(), out)
 
 
 def _require_extra() -> None:

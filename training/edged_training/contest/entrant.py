@@ -12,11 +12,11 @@ from edged.arrays import Indices
 from edged.audio.pcm import from_s16le
 from edged.model.file import Model, Role, with_metadata
 from edged_training.candidates import CANDIDATES
-from edged_training.contest.folder import RunFolder
 from edged_training.contest.progress import ticker
 from edged_training.contest.replay import Classified, classify, deployed, replay, undecided
 from edged_training.data.dataset import Dataset
 from edged_training.files import save
+from edged_training.folder import RunFolder
 from edged_training.learners.lesson import Lesson, Point
 
 _REPLAYS, _MIN_REPLAYS = 100, 20  # of originals, and of copies, over all the folds at an effort of 1

@@ -10,10 +10,10 @@ import numpy as np
 from edged.model.file import Role
 from edged_training.candidates import CANDIDATES, FROM_SCRATCH
 from edged_training.contest.entrant import Result, tested
-from edged_training.contest.folder import RunFolder
 from edged_training.contest.metrics import Metrics, Trials, predictions
 from edged_training.contest.release import Live
 from edged_training.data.dataset import Dataset
+from edged_training.folder import RunFolder
 
 ACCURACY_PER_TENFOLD_LATENCY = 0.01
 BASELINES: dict[Role, str] = {"stream": "enrolment", "window": "encoder-enrolment"}

@@ -13,11 +13,11 @@ from edged_export.convert import calibrated
 from edged_training.candidates import CANDIDATES
 from edged_training.contest import strangers
 from edged_training.contest.entrant import lesson_of, replayed
-from edged_training.contest.folder import RunFolder
 from edged_training.contest.replay import Answer, deployed, replay
 from edged_training.contest.strangers import Trial
 from edged_training.data.dataset import Dataset
 from edged_training.files import save
+from edged_training.folder import RunFolder
 from edged_training.workers import Failure, attempt_all
 
 log = logging.getLogger(__name__)

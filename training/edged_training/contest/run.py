@@ -10,13 +10,13 @@ from edged.model.file import Model
 from edged_training.candidates import CANDIDATES, FROM_ENCODER
 from edged_training.contest import report
 from edged_training.contest.entrant import compete
-from edged_training.contest.folder import RunFolder, Settings, digest
 from edged_training.contest.leaderboard import BASELINES, finished, rank
 from edged_training.contest.progress import ticker
 from edged_training.contest.release import release, released
 from edged_training.data.dataset import Dataset, prepare
 from edged_training.data.listing import Entry
 from edged_training.files import save
+from edged_training.folder import RunFolder, Settings, digest
 from edged_training.options import Options
 from edged_training.workers import Failure, attempt_all
 
@@ -56,18 +56,17 @@ def train(
 
 
 def export(run: RunFolder, kind: str | None, out: Path | None) -> None:
-    """One kind, or else the best of each role."""
-    with run.held():
-        if not run.leaderboard.exists():
-            raise EdgedError(f"the run in {run.path} has not finished; give its `edged train` command again to resume")
-        data = Dataset(run.work)
-        if kind is None:
-            _conclude(run, data, export=True)
-        elif kind in (results := finished(run, len(data.splits))):
-            _release(run, [kind])
-            _write(run, kind, out or run.path / f"trained-{kind}.onnx")
-        else:
-            raise EdgedError(f"{run.path} has no kind {kind!r}; choose from {', '.join(results)}")
+    """One kind, or else the best of each role. The caller holds the folder."""
+    if not run.leaderboard.exists():
+        raise EdgedError(f"the run in {run.path} has not finished; give its `edged train` command again to resume")
+    data = Dataset(run.work)
+    if kind is None:
+        _conclude(run, data, export=True)
+    elif kind in (results := finished(run, len(data.splits))):
+        _release(run, [kind])
+        _write(run, kind, out or run.path / f"trained-{kind}.onnx")
+    else:
+        raise EdgedError(f"{run.path} has no kind {kind!r}; choose from {', '.join(results)}")
 
 
 def _describe(data: Dataset) -> None:

@@ -27,14 +27,15 @@ from edged.speakers.confidence import TERMS, Scorer, Terms, name_terms
 from edged.speakers.gallery import Centres
 from edged.speakers.voiceprint import BATCH, whole
 from edged_training.contest.entrant import learn, lesson_of
-from edged_training.contest.folder import RunFolder
 from edged_training.contest.replay import deployed
+from edged_training.folder import RunFolder
 from edged_training.learners.lesson import Lesson
 
 _TWINS = 3
 _TURNS, _COPIED_TURNS = 80, 30
 _SPEEDS = (0.85, 0.92, 1.09, 1.18)
 _ENOUGH_SPEAKERS = 6
+_FEW_VOICES = 6.0  # a few voices seldom hold a close pair, so with this many the rate aimed at is e times lower
 _EXAMPLES = 2_000
 # The other terms depend on the other speakers, who are not the same for a twin.
 _OWN_TERMS = np.isin(TERMS, ("constant", "similarity", "shortness", "both"))
@@ -89,7 +90,8 @@ def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibr
         tail = fit_tail(_peaks(of_twins, weights, strangers=True))
         own, twins = (np.median(_peaks(trials, weights, strangers=False)) for trials in (_trials(known), of_twins))
         # A twin, with fewer speakers, scores everyone on another level. Down, only half way is safe.
-        tails.append(Tail(tail.start + float(max(own - twins, (own - twins) / 2)), tail.scale))
+        shift = float(max(own - twins, (own - twins) / 2))
+        tails.append(Tail(tail.start + shift + tail.scale * _FEW_VOICES / len(lesson.speakers), tail.scale))
     return Calibration(
         name_weights=tuple(weights.tolist()),
         strangers={len(lesson.speakers): max(tails, key=lambda tail: tail.threshold(DEFAULT_FALSE_NAME_RATE))},
