@@ -1,5 +1,7 @@
 """The bundled kind: Gaussian units on MFCCs and a causal CNN on log-mels, then an Elman layer and running pooling."""
 
+import functools
+
 import keras
 from keras import ops
 
@@ -36,24 +38,31 @@ def two_views(stream: Streaming, log_mel: Tensor) -> Tensor:
     return ops.stack([levelled, stream.less_running_mean(levelled, _MEAN_DECAY)], axis=-1)
 
 
-def _network(stream: Streaming) -> Tensor:
+def _network(stream: Streaming, rbf: bool = True, elman: bool = True) -> Tensor:
     image = BandDropout(10)(two_views(stream, stream.feature("log_mel")))
     image = stream.convolve(image, 32, (4, 6), (2, 2))  # a frame every 20 ms from here on
     image = stream.convolve(image, 32, (3, 4), (1, 2))
     image = stream.convolve(image, 48, (3, 4), (1, 2))
     frames = image.shape[1]
+    x = ops.reshape(image, (-1, frames, image.shape[2] * image.shape[3]))
 
-    mfcc = stream.feature("mfcc")[..., 1:]  # c0 is only the loudness
-    units = GaussianUnits(64)(ops.mean(ops.reshape(mfcc, (-1, frames, 2, mfcc.shape[-1])), axis=2))
-    units = keras.layers.BatchNormalization(momentum=0.95)(units)
+    if rbf:
+        mfcc = stream.feature("mfcc")[..., 1:]  # c0 is only the loudness
+        units = GaussianUnits(64)(ops.mean(ops.reshape(mfcc, (-1, frames, 2, mfcc.shape[-1])), axis=2))
+        x = ops.concatenate([x, keras.layers.BatchNormalization(momentum=0.95)(units)], axis=-1)
 
-    x = dense(ops.concatenate([ops.reshape(image, (-1, frames, image.shape[2] * image.shape[3])), units], -1), _WIDTH)
+    x = dense(x, _WIDTH)
     for dilation in (1, 2, 3):
         x = x + stream.convolve_time(x, _WIDTH, dilation)
-    x = dense(ops.concatenate([x, stream.recur(x, keras.layers.SimpleRNN, 96)], axis=-1), 384)
+    if elman:
+        x = ops.concatenate([x, stream.recur(x, keras.layers.SimpleRNN, 96)], axis=-1)
+    x = dense(x, 384)
     attention = keras.layers.Dense(1, activation="sigmoid")(x)
     return embed(stream.running_pool(x, decay=0.6, weights=attention), 160)
 
 
 KIND = Kind(FRONT_END, _network)
-ABLATIONS: dict[str, Kind] = {}
+ABLATIONS = {
+    "without-rbf": Kind(FRONT_END, functools.partial(_network, rbf=False)),
+    "without-elman": Kind(FRONT_END, functools.partial(_network, elman=False)),
+}
