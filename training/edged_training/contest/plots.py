@@ -22,10 +22,10 @@ def accuracy_against_latency(board: Leaderboard) -> Figure:
         rows = [row for row in board.rows if row.role == role]
         sizes = [130 if row.best_of_role else 35 for row in rows]
         axes.scatter([row.latency_ms for row in rows], [row.accuracy for row in rows], sizes, colour, label=role)
-    for place, row in enumerate(board.rows):  # neighbours in the ranking are labelled on opposite sides
-        offset, side = ((8, "left"), (-8, "right"))[place % 2]
-        where = (row.latency_ms, row.accuracy)
-        axes.annotate(row.kind, where, (offset, 0), textcoords="offset points", ha=side, va="center", fontsize=8)
+    leader = {"arrowstyle": "-", "color": "#c9cfd6", "linewidth": 0.6, "relpos": (0, 0.5)}
+    for place, row in enumerate(board.rows):  # in a column at the side, since many points lie close together
+        point, label = (row.latency_ms, row.accuracy), (1.03, 1 - (place + 0.5) / len(board.rows))
+        axes.annotate(row.kind, point, label, textcoords="axes fraction", va="center", arrowprops=leader, zorder=0)
     axes.set(xscale="log", xlabel="CPU ms for each 100 ms of speech", ylabel="Test accuracy")
     axes.set_xticks([0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50], ["0.1", "0.2", "0.5", "1", "2", "5", "10", "20", "50"])
     latencies = [row.latency_ms for row in board.rows]
@@ -34,7 +34,7 @@ def accuracy_against_latency(board: Leaderboard) -> Figure:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
-    axes.legend(frameon=False)
+    figure.legend(loc="outside upper left", ncols=2, frameon=False)
     return figure
 
 

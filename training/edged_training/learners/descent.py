@@ -71,11 +71,12 @@ def descend(
     curve: list[Point] = []
     best, since_best = classifier.get_weights(), 0
     while len(curve) < _CHECKS and since_best < _PATIENCE:
-        classifier.reset_metrics()
+        losses = []
         for update in range(between_checks):
             lesson.progress(f"update {len(curve) * between_checks + update} of at most {updates}")
-            train_loss = float(classifier.train_on_batch(*train(rng, schedule.batch)))  # the mean since the reset
-        if not math.isfinite(train_loss):
+            classifier.reset_metrics()
+            losses.append(classifier.train_on_batch(*train(rng, schedule.batch)))
+        if not math.isfinite(train_loss := float(np.mean(losses))):
             raise FloatingPointError("the training loss is not finite")
         cosines = np.concatenate([classifier.predict_on_batch(features) for features, _ in held_out])
         loss, accuracy = float(ops.mean(_margin_loss(truth, cosines))), float(np.mean(cosines.argmax(axis=1) == truth))
