@@ -17,6 +17,7 @@ from edged.model.driver import require_gpu
 from edged.model.models import load_models
 from edged.speakers.library import Library
 from edged.speakers.store import Store
+from support.audio import turn_of
 from support.cli import Edged
 from support.training import HOURS, Trained, write_corpora
 
@@ -127,3 +128,14 @@ def trained(tiny_corpora, tmp_path_factory):
         return Trained(folder / f"{kind}.onnx", next(folder.glob("*.weights.h5")))
 
     return train
+
+
+@pytest.fixture
+def voices(conversation):
+    return {name: turn_of(conversation, name) for name in ("cori", "john", "ljspeech")}
+
+
+@pytest.fixture
+def served(enrolled):
+    """A daemon with a zmq source: its process, a subscriber and a sender."""
+    return *enrolled.daemon("--source", f"zmq:{enrolled.audio_endpoint}"), enrolled.sender()

@@ -13,17 +13,6 @@ from support.audio import s16le, silence, turn_of, write_audio
 from support.decisions import assert_same, final_names
 
 
-@pytest.fixture
-def voices(conversation):
-    return {name: turn_of(conversation, name) for name in ("cori", "john", "ljspeech")}
-
-
-@pytest.fixture
-def served(enrolled):
-    """A daemon with a zmq source: its process, a subscriber and a sender."""
-    return *enrolled.daemon("--source", f"zmq:{enrolled.audio_endpoint}"), enrolled.sender()
-
-
 def test_several_sources_run_at_once_and_the_daemon_exits_when_all_have_ended(enrolled, voices, tmp_path):
     paths = {name: write_audio(tmp_path / f"{name}.wav", voices[name]) for name in ("cori", "john")}
     sources = [f"file:{paths['cori']}", f"hall=file:{paths['john']}", "stdin:rate=48000,channels=2,format=f32le"]

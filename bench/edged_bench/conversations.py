@@ -25,6 +25,8 @@ METRICS = {
     "name_without_pause_s": Metric("Name with no pause", "s"),
     "right": Metric("Rightly named time", "%"),
     "wrong": Metric("Wrongly named time", "%"),
+    "changes": Metric("Changes found in 1 s", "%"),
+    "false_changes": Metric("False changes in 30 s", ""),
     "cpu": Metric("CPU a second of audio", "s"),
 }
 NOISE_METRIC = {"names_per_hour": Metric("Names an hour of noise", "")}
@@ -32,18 +34,27 @@ METHOD = (
     "Test clips are joined into conversations of six enrolled speakers, with strangers in a fifth of the turns and no "
     "pause at a third of the changes. A name stands from when it is announced until it is replaced or its turn ends. "
     "Times to a name are medians over enrolled speakers' turns; a dash means that half were never named. Right is a "
-    "share of enrolled speakers' speech and wrong a share of all speech. The peer is told where the speech is, and "
+    "share of enrolled speakers' speech and wrong a share of all speech. A change with no pause is found if edged ends "
+    "the turn within 1 s of it; a false one ends a turn more than 0.5 s from any true change or pause. The peer is told where the speech is, and "
     "embeds its last 1.5 s every 200 ms; it names at a cosine of 0.6, or always the closest. One stream at a time, on "
     "one thread. Intervals are 95%, from resampling conversations."
 )
 
 _TURNS, _ENROLLED = 15, 6
 _STRANGER_SHARE, _NO_PAUSE_SHARE = 0.2, 1 / 3
+_CHANGE_STEPS, _EDGE_STEPS = 10, 5
 _PAUSE_S = (PAUSE_STEPS - 0.5) * STEP_S
 _PEER_WINDOW_STEPS, _PEER_EVERY_STEPS, _PEER_MIN_STEPS = 15, 2, 4
 
 Names = list[str | None]
 """The name that stands at the end of each step."""
+
+
+class _Run(NamedTuple):
+    names: Names
+    cpu_s: float
+    changes: list[tuple[int, int]] | None = None
+    """For each turn that ended with no pause, the step where it was said to end, and the step when."""
 
 
 class _Turn(NamedTuple):
@@ -70,7 +81,7 @@ def measure_conversations(
     conversations = [_compose(np.random.default_rng(seed), corpus, seed % 2) for seed in range(count)]
     for condition in conditions:
         log.info("%s, %s %s: %d conversations", corpus.name, condition.group, condition.level, count)
-        rng, runs = np.random.default_rng(0), dict[str, list[tuple[Names, float]]]()
+        rng, runs = np.random.default_rng(0), dict[str, list[_Run]]()
         for conversation in conversations:
             audio = condition.apply(rng, conversation.audio)
             for system, run in _listen(edged, peer, audio, conversation.enrolled, conversation.turns).items():
@@ -110,22 +121,25 @@ def _compose(rng: np.random.Generator, corpus: Corpus, fold: int) -> _Conversati
 
 def _listen(
     edged: EdgedSystem, peer: Peer | None, audio: Floats, enrolled: list[str], turns: list[_Turn]
-) -> dict[str, tuple[Names, float]]:
+) -> dict[str, _Run]:
     """Each system's names, and its CPU time."""
     steps, started = turns[-1].end, time.process_time()
     (events,) = edged.events([audio], enrolled)
-    cpu_s, names = time.process_time() - started, Names([None] * steps)
+    cpu_s, names, changes = time.process_time() - started, Names([None] * steps), []
     for event, following in zip(events, [*events[1:], None], strict=True):
         # An interim event is sent as its `end` is heard, and a final one with the next event or after a pause.
         first = max(round(event.end / STEP_S) - 1, 0)
         if event.final:
-            adjoining = following and following.start - event.end < _PAUSE_S
-            first = round(following.end / STEP_S) - 1 if following and adjoining else first + PAUSE_STEPS
+            if following and following.start - event.end < _PAUSE_S:
+                changes.append((first + 1, round(following.end / STEP_S)))
+                first = changes[-1][1] - 1
+            else:
+                first += PAUSE_STEPS
         names[first:] = [None if event.final else event.speaker] * len(names[first:])
-    return {edged.name: (names, cpu_s)} | (_peer_listens(peer, audio, enrolled, turns) if peer else {})
+    return {edged.name: _Run(names, cpu_s, changes)} | (_peer_listens(peer, audio, enrolled, turns) if peer else {})
 
 
-def _peer_listens(peer: Peer, audio: Floats, enrolled: list[str], turns: list[_Turn]) -> dict[str, tuple[Names, float]]:
+def _peer_listens(peer: Peer, audio: Floats, enrolled: list[str], turns: list[_Turn]) -> dict[str, _Run]:
     at_threshold, closest = Names([None] * turns[-1].end), Names([None] * turns[-1].end)
     since, started = 0, time.process_time()
     for turn in turns:
@@ -138,13 +152,13 @@ def _peer_listens(peer: Peer, audio: Floats, enrolled: list[str], turns: list[_T
             elif end - 1 > since:
                 at_threshold[end - 1], closest[end - 1] = at_threshold[end - 2], closest[end - 2]
     cpu_s = time.process_time() - started
-    return {peer.name: (at_threshold, cpu_s), f"{peer.name}, closest": (closest, cpu_s)}
+    return {peer.name: _Run(at_threshold, cpu_s), f"{peer.name}, closest": _Run(closest, cpu_s)}
 
 
-def _figures(conversations: list[_Conversation], runs: list[tuple[Names, float]]) -> dict[str, Estimate]:
+def _figures(conversations: list[_Conversation], runs: list[_Run]) -> dict[str, Estimate]:
     delays: dict[bool, list[list[float]]] = {True: [], False: []}
     counts = []
-    for conversation, (names, cpu_s) in zip(conversations, runs, strict=True):
+    for conversation, (names, cpu_s, changes) in zip(conversations, runs, strict=True):
         for found in delays.values():
             found.append([])
         right = wrong = known = speech = 0
@@ -156,15 +170,22 @@ def _figures(conversations: list[_Conversation], runs: list[tuple[Names, float]]
                 right, known = right + said.count(turn.speaker), known + len(said)
                 delay_s = (said.index(turn.speaker) + 1) * STEP_S if turn.speaker in said else np.inf
                 delays[turn.after_pause][-1].append(delay_s)
-        counts.append((right, known, wrong, speech, cpu_s, len(conversation.audio) / RATE_HZ))
+        joins = [turn.first for turn in conversation.turns if not turn.after_pause]
+        edges = [edge for turn in conversation.turns for edge in (turn.first, turn.end)]
+        in_time = sum(any(0 < sent - join <= _CHANGE_STEPS for _, sent in changes or ()) for join in joins)
+        false = sum(all(abs(at - edge) > _EDGE_STEPS for edge in edges) for at, _ in changes or ())
+        inner = sum(max(turn.end - turn.first - 2 * _EDGE_STEPS, 0) for turn in conversation.turns)
+        audio_s = len(conversation.audio) / RATE_HZ
+        counts.append((right, known, wrong, speech, cpu_s, audio_s, in_time, len(joins), false, inner))
 
     def measure(rows: np.ndarray) -> dict[str, float]:
         def median(after_pause: bool) -> float:
             found = [delay_s for row in rows.tolist() for delay_s in delays[after_pause][row]]
             return float(np.median(found)) if found else np.inf
 
-        right, known, wrong, speech, cpu_s, audio_s = np.array(counts)[rows].sum(axis=0)
-        figures = (median(True), median(False), right / max(known, 1), wrong / speech, cpu_s / audio_s)
+        right, known, wrong, speech, cpu_s, audio_s, in_time, joins, false, inner = np.array(counts)[rows].sum(axis=0)
+        changes = (np.inf, np.inf) if runs[0].changes is None else (in_time / max(joins, 1), 30 * false / max(inner * STEP_S, 1))
+        figures = (median(True), median(False), right / max(known, 1), wrong / speech, *changes, cpu_s / audio_s)
         return dict(zip(METRICS, figures, strict=True))
 
     return estimate(range(len(conversations)), measure)

@@ -72,9 +72,8 @@ def print_capacity(report: CapacityReport) -> None:
     where = "one core" if report.one_core else report.provider
     print(f"{report.capacity} streams at {report.rate_hz} Hz with p99 under {report.p99_limit_ms:g} ms", end=": ")
     print(f"{' and '.join(report.models)} on {where}")
-    print(
-        f"With no stream it takes {report.trials[0].idle_resident_mb:.0f} MB, {report.trials[0].ready_s:.2f} s after starting."
-    )
+    first = report.trials[0]
+    print(f"It is ready in {first.ready_s:.2f} s, and takes {first.idle_resident_mb:.0f} MB with no stream.")
 
 
 def print_soak(report: SoakReport) -> None:
@@ -83,9 +82,8 @@ def print_soak(report: SoakReport) -> None:
     for point in report.checkpoints:
         table.add_row(*map(str, msgspec.structs.astuple(point)))
     _print_table(table)
-    print(
-        f"{report.streams} streams in {report.wall_s:g} s; faults: {', '.join(f'{n} {f}' for f, n in report.faults.items())}"
-    )
+    faults = ", ".join(f"{count} {fault}" for fault, count in report.faults.items())
+    print(f"{report.streams} streams in {report.wall_s:g} s; faults: {faults}")
     print(
         f"sent {report.sent_s:.1f} s, processed {report.processed_s:.1f} s, reported dropped {report.dropped_s:.1f} s"
     )

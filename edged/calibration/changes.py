@@ -18,7 +18,7 @@ from edged.model.provider import Runners
 from edged.speakers.gallery import unit
 
 # While one speaker speaks: how often the stream model finds a change, and how often it suspects one.
-FALSE_CHANGE_EVERY_S, FALSE_SUSPICION_EVERY_S = 60.0, 2.5
+FALSE_CHANGE_EVERY_S, FALSE_SUSPICION_EVERY_S = 33.0, 2.5
 # Of probes of the same speaker: how many are taken for a change, and how many are doubted.
 FALSE_PROBE_SHARE, DOUBTED_PROBE_SHARE = 0.02, 0.15
 _DIALOGUES, _PROBES = 600, 8_000

@@ -10,6 +10,8 @@ from edged.model.models import Models
 from edged.speakers.confidence import Match, Matcher
 from edged.speakers.gallery import Gallery
 
+_SAME_LOG_ODDS = 0.0
+
 
 class Tracker:
     def __init__(self, capacity: int, models: Models, false_name_rate: float, lap: Lap) -> None:
@@ -42,7 +44,7 @@ class Tracker:
         decisions = []
         if np.count_nonzero(changes > 0):
             rows = (changes.max(axis=1) > 0).nonzero()[0]
-            rows = rows[~self._still_named(slots[rows], likeliest_tails(changes[rows]))]
+            rows = rows[~self._same_speaker(slots[rows], likeliest_tails(changes[rows]))]
             if len(rows):
                 decisions = self._split(slots[rows], likeliest_tails(changes[rows]))
                 steps = self._evidence.steps[slots]
@@ -65,10 +67,13 @@ class Tracker:
         self._lap("turn tracker")
         return decisions
 
-    def _still_named(self, slots: Indices, tail_steps: Indices) -> Flags:
-        """Whether the steps after a seeming change are, by themselves, more likely than not the named speaker's."""
-        match = self._match_stream(self._evidence.tails(slots, tail_steps), tail_steps)
-        return np.asarray((match.closest == self._turns.decided[slots]) & (match.log_odds >= 0))
+    def _same_speaker(self, slots: Indices, tail_steps: Indices) -> Flags:
+        """Whether the steps before and after a seeming change each, by themselves, match one enrolled speaker."""
+        tails = self._evidence.tails(slots, tail_steps)
+        head_steps = np.minimum(self._evidence.steps[slots] - tail_steps, FULL_STEPS)
+        sides = np.concatenate([self._evidence.total[slots] - tails, tails]), np.concatenate([head_steps, tail_steps])
+        closest, log_odds = (column.reshape(2, -1) for column in self._match_stream(*sides)[:2])
+        return np.asarray((closest[0] == closest[1]) & (log_odds.min(axis=0) >= _SAME_LOG_ODDS))
 
     def _split(self, slots: Indices, tail_steps: Indices) -> list[Decision]:
         heads, head_steps = self._evidence.split(slots, tail_steps)

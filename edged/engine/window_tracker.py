@@ -23,7 +23,9 @@ from edged.speakers.gallery import Gallery, unit
 LOOK_STEPS = (NAME_STEPS, 6, 8, 12, 20, 30)
 VOICEPRINT_STEPS = 20
 """What a named speaker's voiceprint is worth beside the turn itself, when a probe is compared with them."""
-_PROBE_EVERY_STEPS = 15
+_PROBE_EVERY_STEPS, _SURE_PROBE_EVERY_STEPS = 15, 15
+_HOPELESS_MARGIN = -99
+VOUCH = False
 _REST_STEPS = 3
 _FINAL_LOOK_STEPS, _MIN_PROBE_STEPS = 2, 6
 
@@ -71,9 +73,13 @@ class WindowTracker(Tracker):
         steps = self._turns.add(slots, numbers, embeddings)
         changes = self._score_changes(self._evidence, slots, steps)
         covered, strongest = self._covered[slots], changes.max(axis=1)
-        rested, stale = steps - self._asked_at[slots] >= _REST_STEPS, steps - covered >= _PROBE_EVERY_STEPS
-        suspect = rested & (covered > 0) & ((strongest > self._suspect_score) | self._doubted[slots])
-        look = (steps >= _NEXT_LOOK.take(covered, mode="clip")) & self._unsure(slots) & self._young(slots)
+        unsure, rested = self._unsure(slots), steps - self._asked_at[slots] >= _REST_STEPS
+        stale = steps - covered >= np.where(unsure, _PROBE_EVERY_STEPS, _SURE_PROBE_EVERY_STEPS)
+        suspect = rested & (covered > 0) & (strongest > self._suspect_score)
+        if VOUCH and suspect.any():
+            suspect[suspect] = ~self._same_speaker(slots[suspect], likeliest_tails(changes[suspect]))
+        suspect |= rested & self._doubted[slots]
+        look = (steps >= _NEXT_LOOK.take(covered, mode="clip")) & unsure & self._young(slots) & self._hopeful(slots)
         # Where the window model is following a turn, only it may find a change.
         following = (covered > 0) & ~stale
         if len(wanted := (look | suspect | (rested & stale)).nonzero()[0]):
@@ -88,7 +94,7 @@ class WindowTracker(Tracker):
         return self._follow(slots[rest], steps[rest], changes[rest])
 
     def end(self, slots: Indices) -> list[Decision]:
-        steps, young = self._evidence.steps[slots], self._young(slots)
+        steps, young = self._evidence.steps[slots], self._young(slots) & self._hopeful(slots)
         fresh = steps - self._covered[slots] >= np.where(young, _FINAL_LOOK_STEPS, _MIN_PROBE_STEPS)
         granted, _ = self._within_room(((steps >= NAME_STEPS) & fresh & self._unsure(slots)).nonzero()[0])
         self._put(slots[granted], ~young[granted] * self._uncovered(slots[granted]), final=True)
@@ -118,6 +124,9 @@ class WindowTracker(Tracker):
         """With nobody enrolled there is no name to be unsure of."""
         unsure = (self._covered[slots] == 0) | (self._matches.margin[slots] < _SURE_MARGIN)
         return np.asarray(unsure & (self._centres is not None))
+
+    def _hopeful(self, slots: Indices) -> np.ndarray:
+        return np.asarray((self._covered[slots] < LOOK_STEPS[2]) | (self._matches.margin[slots] > _HOPELESS_MARGIN))
 
     def _young(self, slots: Indices) -> np.ndarray:
         """Whether the turn's start will still be in the ring after the pause that ends it."""
