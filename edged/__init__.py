@@ -1,8 +1,53 @@
-"""Live speaker identification for edge machines."""
+"""Live speaker identification for edge machines. Each name is imported as it is first used."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from edged.async_client import AsyncSubscriber
+    from edged.client import Gap, Subscriber
+    from edged.control import Control
+    from edged.errors import EdgedError
+    from edged.events import Event, Identity, Source, Stats
+    from edged.identifier import Identifier
+    from edged.sender import Sender
 
 __version__ = "0.1.0"
+__all__ = [
+    "AsyncSubscriber",
+    "Control",
+    "EdgedError",
+    "Event",
+    "Gap",
+    "Identifier",
+    "Identity",
+    "Sender",
+    "Source",
+    "Stats",
+    "Subscriber",
+]
 
 # onnxruntime reads this as it is imported, and otherwise sends telemetry.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+_MODULES = {
+    "async_client": ["AsyncSubscriber"],
+    "client": ["Gap", "Subscriber"],
+    "control": ["Control"],
+    "errors": ["EdgedError"],
+    "events": ["Event", "Identity", "Source", "Stats"],
+    "identifier": ["Identifier"],
+    "sender": ["Sender"],
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"edged.{module}"), name)
+        raise AttributeError(f"module 'edged' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

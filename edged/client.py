@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
 
 import msgspec
 import zmq
@@ -19,7 +19,7 @@ from edged.home import Home
 log = logging.getLogger(__name__)
 
 EventType = Literal["identity", "source", "stats"]
-_TYPES = ("identity", "source", "stats")
+_TYPES: tuple[EventType, ...] = get_args(EventType)
 
 
 class Gap(NamedTuple):
