@@ -1,0 +1,58 @@
+"""`edged mqtt`."""
+
+import contextlib
+import importlib.util
+import os
+import platform
+import signal
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edged.cli.options import HomeOption
+from edged.errors import EdgedError
+
+
+def _option(name: str, metavar: str, meaning: str) -> Any:
+    return typer.Option(f"--{name}", metavar=metavar, help=meaning, envvar=f"EDGED_MQTT_{name.upper().replace('-', '_')}")
+
+
+def mqtt(
+    broker: Annotated[
+        str,
+        typer.Argument(metavar="BROKER", envvar="EDGED_MQTT_BROKER", help="mqtts://HOST[:PORT], or mqtt:// for no TLS."),
+    ],
+    name: Annotated[str | None, _option("name", "NAME", "This daemon's, in topics.  [default: the host's]")] = None,
+    prefix: Annotated[str, _option("prefix", "TOPIC", "What the topics begin with.")] = "edged",
+    discovery: Annotated[
+        bool, typer.Option(envvar="EDGED_MQTT_DISCOVERY", help="Give Home Assistant a sensor for each stream.")
+    ] = True,
+    discovery_prefix: Annotated[str, _option("discovery-prefix", "TOPIC", "Home Assistant's.")] = "homeassistant",
+    ca_file: Annotated[Path | None, _option("ca-file", "FILE", "Trust this authority, and not the system's.")] = None,
+    client_cert: Annotated[Path | None, _option("client-cert", "FILE", "A certificate and its key, in PEM.")] = None,
+    connect: Annotated[str | None, _option("connect", "ENDPOINT", "The daemon's --publish.")] = None,
+    key_file: Annotated[Path | None, _option("key-file", "FILE", "From `edged keys add`, for a remote daemon.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Relay a daemon's events to an MQTT broker.
+
+    Credentials come from EDGED_MQTT_USERNAME and EDGED_MQTT_PASSWORD.
+    """
+    if not importlib.util.find_spec("paho"):
+        raise EdgedError("the bridge needs the `mqtt` extra; run `pip install 'edged[mqtt]'`")
+    from edged.client import Subscriber
+    from edged.control import events_endpoint
+    from edged.home import Home
+    from edged.mqtt.bridge import run_bridge
+    from edged.mqtt.broker import Access
+    from edged.mqtt.discovery import Discovery
+    from edged.mqtt.topics import Topics
+
+    username, password = (os.environ.get(f"EDGED_MQTT_{part}") or None for part in ("USERNAME", "PASSWORD"))
+    access, topics = Access(broker, username, password, ca_file, client_cert), Topics(prefix, name or platform.node())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    endpoint = connect or events_endpoint(Home(home))
+    with contextlib.suppress(KeyboardInterrupt), Subscriber(endpoint, key_file=key_file) as subscriber:
+        run_bridge(subscriber, access, topics, Discovery(discovery_prefix, topics) if discovery else None)

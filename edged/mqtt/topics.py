@@ -1,0 +1,24 @@
+"""Where a bridge publishes."""
+
+from urllib.parse import quote
+
+from edged.errors import EdgedError
+from edged.names import check_name
+
+
+class Topics:
+    """Names are percent-encoded, so that none can add a level or a wildcard."""
+
+    def __init__(self, prefix: str, name: str) -> None:
+        self.name = check_name(name, "bridge")
+        self._root = f"{check_prefix(prefix)}/{quote(name, safe='')}"
+        self.status, self.stats, self.any_speaker = (f"{self._root}/{end}" for end in ("status", "stats", "speaker/+"))
+
+    def of_stream(self, kind: str, stream: str) -> str:
+        return f"{self._root}/{kind}/{quote(stream, safe='')}"
+
+
+def check_prefix(prefix: str) -> str:
+    if not all(prefix.split("/")) or not prefix.isprintable() or prefix.startswith("$") or {"+", "#"} & set(prefix):
+        raise EdgedError(f"bad topic prefix {prefix!r}; use levels such as site/edged, with no wildcard")
+    return prefix
