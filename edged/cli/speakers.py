@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edged.cli.console import log, printable
+from edged.cli.live import tell_daemon
 from edged.cli.models import open_shelf
 from edged.cli.options import HomeOption, JsonOption, ModelOption
 from edged.errors import EdgedError
@@ -17,7 +18,9 @@ from edged.names import speaker_name
 if TYPE_CHECKING:
     from edged.speakers.store import Store
 
-app = typer.Typer(help="List, rename or remove enrolled speakers.")
+app = typer.Typer(help="List, rename, remove, export or import enrolled speakers.")
+
+_MIC_S = 12.0
 
 
 def open_store(home: Path | None) -> "contextlib.closing[Store]":
@@ -33,30 +36,45 @@ def enroll(
     folder: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", help="Enrol everyone in DIR, a folder per speaker.")
     ] = None,
+    mic: Annotated[bool, typer.Option("--mic", help="Record them now, through the daemon if one is running.")] = False,
+    stream: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --mic: which of the daemon's streams to record.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(metavar="N", help="With --mic: how much to record.")] = _MIC_S,
     home: HomeOption = None,
     model: ModelOption = None,
 ) -> None:
     """Enrol a speaker from 10 s or more of their speech, or add recordings to one."""
-    from edged.speakers.enrolment import Enroller, speaker_folders
+    from edged.speakers.enrolment import MAX_RECORDING_S, MIN_SPEECH_S, Enroller, speaker_folders
     from edged.speakers.library import Library
 
-    if folder and name is None:
-        speakers = list(speaker_folders(folder))
-    elif name is not None and files and not folder:
-        speakers = [(name, files)]
-    else:
-        raise EdgedError("give a name and recordings (`edged enroll alice alice.wav`), or --from DIR alone")
+    if [bool(folder), bool(files), mic].count(True) != 1 or (name is None) != bool(folder):
+        raise EdgedError(
+            "give a name and recordings (`edged enroll alice alice.wav`), a name and --mic, or --from DIR alone"
+        )
+    if not mic and (stream is not None or seconds != _MIC_S):
+        raise EdgedError("--stream and --seconds go with --mic")
+    if not MIN_SPEECH_S <= seconds <= MAX_RECORDING_S:
+        raise EdgedError(f"--seconds must be from {MIN_SPEECH_S:g} to {MAX_RECORDING_S}")
+    speakers = list(speaker_folders(folder)) if folder else [(speaker_name(name or ""), files or [])]
     refused = []
     with open_store(home) as store:
         enroller = Enroller(Library(store, open_shelf(home).load(model)))
         for speaker, paths in speakers:
             try:
-                enrolled = enroller.enrol(speaker, paths)
+                if mic:
+                    from edged.cli.record import record_speech
+
+                    enrolled = enroller.enrol_audio(speaker, record_speech(home, stream, seconds), "the recording")
+                else:
+                    enrolled = enroller.enrol(speaker, paths)
             except EdgedError as error:
                 log.error("%s", error)
                 refused.append(speaker)
             else:
                 print(printable(f"enrolled {enrolled.name}: {enrolled.speech_s:.1f} s of speech"), flush=True)
+    if len(refused) < len(speakers):
+        tell_daemon(home)
     if refused:
         if folder:
             log.error("refused %d of %d speakers: %s", len(refused), len(speakers), ", ".join(refused))
@@ -87,7 +105,11 @@ def list_speakers(as_json: JsonOption = False, home: HomeOption = None) -> None:
 @app.command()
 def remove(name: str, home: HomeOption = None) -> None:
     """Erase a speaker's recordings and voiceprints."""
-    _change(speaker_name(name), home, lambda store: store.remove(speaker_name(name)), f"removed {name}")
+    name = speaker_name(name)
+    try:
+        _change(name, home, lambda store: store.remove(name), f"removed {name}")
+    finally:  # even if they had gone already, which finishes a removal that was cut short
+        _wipe(home)
 
 
 @app.command()
@@ -97,6 +119,45 @@ def rename(old: str, new: str, home: HomeOption = None) -> None:
     _change(old, home, lambda store: store.rename(old, new), f"renamed {old} to {new}")
 
 
+@app.command()
+def export(file: Path, home: HomeOption = None) -> None:
+    """Write everyone's recordings to a file, for a backup or another machine."""
+    from edged.speakers.archive import export_speakers
+
+    with open_store(home) as store:
+        print(printable(f"exported {export_speakers(store, file)} speaker(s) to {file}"), flush=True)
+
+
+@app.command("import")
+def import_file(
+    file: Path,
+    replace: Annotated[bool, typer.Option("--replace", help="Also erase whatever is not in the file.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Add the speakers in an export."""
+    from edged.speakers.archive import import_speakers
+    from edged.speakers.library import Library
+
+    models = open_shelf(home).load()
+    with open_store(home) as store:
+        imported = import_speakers(store, file, replace)
+        enrolled = Library(store, models).voiceprints()
+    tell_daemon(home)
+    for name in imported.removed:
+        print(printable(f"replaced {name}" if name in enrolled else f"removed {name}"))
+    print(f"imported {imported.speakers} speaker(s)", flush=True)
+    if imported.removed:
+        _wipe(home)
+
+
+def _wipe(home: Path | None) -> None:
+    with open_store(home) as store:
+        try:
+            store.wipe()
+        except EdgedError as error:
+            raise EdgedError(f"traces may remain until `speakers remove` is run again: {error}") from error
+
+
 def _change(name: str, home: Path | None, change: Callable[["Store"], None], done: str) -> None:
     """Changes someone's enrolment. A model that was trained on them cannot be changed, so that is an error."""
     shelf = open_shelf(home)
@@ -104,6 +165,7 @@ def _change(name: str, home: Path | None, change: Callable[["Store"], None], don
         if enrolled := store.has(name) or name not in shelf.trained_speakers(shelf.names()):
             change(store)  # which says so if there is no such speaker
     if enrolled:
+        tell_daemon(home)
         print(printable(done), flush=True)
     if models := shelf.trained_speakers(shelf.names()).get(name):
         raise EdgedError(

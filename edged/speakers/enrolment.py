@@ -12,14 +12,12 @@ from edged.audio import RATE_HZ, STEP_S
 from edged.audio.convert import sanitise
 from edged.audio.decode import read_audio
 from edged.audio.pcm import to_peak_s16le
-from edged.engine.changes import FULL_STEPS
 from edged.engine.turns import ANNOUNCE_STEPS
 from edged.errors import EdgedError
 from edged.names import speaker_name
 from edged.speakers import voices
-from edged.speakers.confidence import Matcher
-from edged.speakers.gallery import Gallery, Voiceprint
 from edged.speakers.library import Library
+from edged.speakers.lookalikes import Lookalikes
 from edged.speakers.voiceprint import Speech, cut_pieces, find_speech
 
 log = logging.getLogger(__name__)
@@ -28,7 +26,6 @@ MAX_RECORDING_S = 30 * 60
 MIN_SPEECH_S = 1.0
 GOOD_SPEECH_S = 5.0
 _CLIPPED_LEVEL, _CLIPPED_SHARE = 0.9, 0.004
-_DOUBLE_RATE = 0.0005  # stricter than for a turn, since a whole enrolment matches anyone better
 # What recorders, corpora and file managers leave beside audio.
 _STRAY_SUFFIXES = {".txt", ".csv", ".tsv", ".json", ".md", ".pdf", ".jpg", ".jpeg", ".png", ".db", ".ini", ".xml"}
 
@@ -47,7 +44,7 @@ class _Recording(NamedTuple):
 class Enroller:
     def __init__(self, library: Library) -> None:
         self._library = library
-        self._voiceprints = library.voiceprints()
+        self._lookalikes = Lookalikes(library.runners.models.calibrations, library.voiceprints())
 
     def enrol(self, name: str, paths: Sequence[Path]) -> Enrolled:
         """Adds recordings to a speaker, new or not. Nothing is stored if a file is unreadable or speech is lacking."""
@@ -72,9 +69,8 @@ class Enroller:
             raise EdgedError(f"{name} was not enrolled: {error}") from error
         if speech_s < GOOD_SPEECH_S:
             log.warning("%s has only %.1f s of speech and will often be unknown; enrol more", name, speech_s)
-        self._voiceprints.pop(name, None)
-        self._warn_of_double(name, voiceprint)
-        self._voiceprints[name] = voiceprint
+        if other := self._lookalikes.meet(name, voiceprint):
+            log.warning("%s sounds like %s, who is already enrolled; if they are one person, remove one", name, other)
         return Enrolled(name, speech_s)
 
     def _with_speech(self, audio: dict[str, Floats]) -> list[_Recording]:
@@ -108,16 +104,6 @@ class Enroller:
                 "two voices: enrolled %s as the one who speaks most, without the other in %s", name, ", ".join(mixed)
             )
         return kept
-
-    def _warn_of_double(self, name: str, voiceprint: Voiceprint) -> None:
-        others, calibrations = Gallery(self._voiceprints), self._library.runners.models.calibrations
-        matcher, centres = Matcher(others.stream, calibrations.stream, _DOUBLE_RATE), voiceprint.stream
-        if calibrations.window and voiceprint.window is not None:
-            matcher, centres = Matcher(others.window, calibrations.window, _DOUBLE_RATE), voiceprint.window
-        match = matcher(centres[:1], np.array([FULL_STEPS // 2]))
-        if match.margin[0] >= 0:
-            other = others.names[match.closest[0]]
-            log.warning("%s sounds like %s, who is already enrolled; if they are one person, remove one", name, other)
 
 
 def speaker_folders(root: Path) -> Iterator[tuple[str, list[Path]]]:

@@ -1,19 +1,24 @@
 """The store as one set of models sees it."""
 
 import logging
+from collections import deque
 
 import numpy as np
 
 from edged.arrays import Floats
+from edged.audio import RATE_HZ
 from edged.audio.pcm import from_s16le
+from edged.errors import EdgedError
 from edged.model.file import Model
 from edged.model.models import Models
 from edged.model.provider import start_runners
 from edged.speakers import voiceprint
 from edged.speakers.gallery import Gallery, Voiceprint
-from edged.speakers.store import Store
+from edged.speakers.store import Store, digest
 
 log = logging.getLogger(__name__)
+
+_BATCH_BYTES = voiceprint.BATCH * 10 * RATE_HZ * 2
 
 
 class Library:
@@ -41,22 +46,46 @@ class Library:
             if not missing:
                 return {name: Voiceprint(*(centres[name] for centres in stored)) for name in names}
             log.info("computing %d voiceprint(s) for these models", len(missing))
-            for name in missing:
-                with self.store.writing():
-                    if self.store.has(name):  # they may just have been removed
-                        self.recompute(name)
+            waiting = deque(missing)
+            while waiting:
+                self._catch_up(waiting)
 
     def recompute(self, name: str) -> tuple[Voiceprint, int]:
         """The voiceprint, and the steps of speech behind it. Call this inside `Store.writing`."""
-        speech = voiceprint.find_speech(self.runners, map(from_s16le, self.store.recordings(name)))
-        steps = sum(part.steps for part in speech)
-        if not steps:  # another gate accepted these recordings, so use them whole rather than lose the speaker
-            speech = [voiceprint.whole(from_s16le(pcm)) for pcm in self.store.recordings(name)]
-        found = voiceprint.compute_voiceprint(self.runners, speech)
+        ((found, steps),) = self._compute([self.store.recordings(name)])
+        self._keep(name, found)
+        return found, steps
+
+    def _catch_up(self, waiting: deque[str]) -> None:
+        """Computes the next few as one batch, with the store unlocked. An interrupted start keeps what it has done."""
+        batch: dict[str, list[bytes]] = {}
+        with self.store.reading():
+            while waiting and sum(len(pcm) for own in batch.values() for pcm in own) < _BATCH_BYTES:
+                if recordings := self.store.recordings(name := waiting.popleft()):
+                    batch[name] = recordings
+                elif self.store.has(name):
+                    raise EdgedError(f"the store has lost the recordings of {name}; remove them, and enrol them again")
+        computed = self._compute(list(batch.values()))
+        with self.store.writing():
+            for (name, recordings), (found, _) in zip(batch.items(), computed, strict=True):
+                if self.store.digests(name) == list(map(digest, recordings)):  # they may have changed meanwhile
+                    self._keep(name, found)
+
+    def _compute(self, speakers: list[list[bytes]]) -> list[tuple[Voiceprint, int]]:
+        heard = iter(voiceprint.find_speech(self.runners, (from_s16le(pcm) for own in speakers for pcm in own)))
+        computed = []
+        for recordings in speakers:
+            speech = [next(heard) for _ in recordings]
+            steps = sum(part.steps for part in speech)
+            if not steps:  # another gate accepted these recordings, so use them whole rather than lose the speaker
+                speech = [voiceprint.whole(from_s16le(pcm)) for pcm in recordings]
+            computed.append((voiceprint.compute_voiceprint(self.runners, speech), steps))
+        return computed
+
+    def _keep(self, name: str, found: Voiceprint) -> None:
         for method, centres in zip(self._methods, found, strict=False):
             if centres is not None:
                 self.store.set_voiceprint(name, method, centres)
-        return found, steps
 
 
 def gallery_of(models: Models, enrolled: dict[str, Voiceprint]) -> Gallery:
@@ -76,7 +105,8 @@ def _centres(model: Model, names: list[str], enrolled: dict[str, Floats]) -> lis
     """A model's own centres come before enrolled ones. Someone it has never heard gets zeros, which match nothing."""
     known = enrolled | model.centres
     shape = (max(map(len, known.values()), default=1), model.width)
-    return [np.resize(known[name], shape) if name in known else np.zeros(shape, np.float32) for name in names]
+    found = (known[name] if name in known else np.zeros(shape, np.float32) for name in names)
+    return [centres if centres.shape == shape else np.resize(centres, shape) for centres in found]
 
 
 def warn_if_empty(gallery: Gallery) -> None:

@@ -1,0 +1,141 @@
+"""Exports: the speakers' recordings in a ZIP file, from which any model can compute its own voiceprints."""
+
+import contextlib
+import os
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from edged.audio import RATE_HZ, STEP_SAMPLES
+from edged.errors import EdgedError
+from edged.names import speaker_name
+from edged.speakers.enrolment import MAX_RECORDING_S, MIN_SPEECH_S
+from edged.speakers.store import Store, digest
+
+FORMAT = 1
+_MANIFEST = "edged-speakers.json"
+_MAX_MANIFEST_BYTES = 256 << 20
+_SAMPLE_BYTES = 2
+
+_Digest = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class _Manifest(_Versioned):
+    speakers: dict[str, list[_Digest]]
+    """Each recording is a member named by its SHA-256, so a name never becomes a path."""
+
+
+class Imported(NamedTuple):
+    speakers: int
+    removed: list[str]
+    """Those who lost their enrolment, or some of it. The store then needs wiping."""
+
+
+def export_speakers(store: Store, path: Path) -> int:
+    """Returns how many. The file is its owner's alone, and a failure leaves what was there."""
+    try:
+        if os.path.lexists(path) and not _is_export(path):
+            raise EdgedError(f"{path} exists and is not an export; choose another file")
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".partial-", delete=False) as file:
+            try:
+                with zipfile.ZipFile(file, "w") as archive:
+                    count = _write(store, archive)
+                file.flush()
+                os.fsync(file.fileno())
+                Path(file.name).replace(path)
+            finally:
+                Path(file.name).unlink(missing_ok=True)
+    except OSError as error:
+        raise EdgedError(f"cannot write {path}: {error.strerror}") from error
+    return count
+
+
+def import_speakers(store: Store, path: Path, replace: bool = False) -> Imported:
+    """All or nothing. Recordings are added to a speaker of the same name. `replace` drops all that the file lacks."""
+    with _readable(path):
+        archive = zipfile.ZipFile(path)
+    with archive, store.writing():
+        with _readable(path):
+            speakers = _read_manifest(archive, path)
+        kept = {name: set(map(bytes.fromhex, digests)) for name, digests in speakers.items()}
+        removed = [name for name in store.names() if replace and not kept.get(name, set()) >= {*store.digests(name)}]
+        for name in removed:
+            store.remove(name)
+        for name, digests in speakers.items():
+            with _readable(path):
+                recordings = _read_recordings(archive, digests)
+            store.add_recordings(name, recordings)
+    return Imported(len(speakers), removed)
+
+
+def _write(store: Store, archive: zipfile.ZipFile) -> int:
+    """A speaker at a time, so that a long export holds up no enrolment."""
+    speakers: dict[str, list[str]] = {}
+    written: set[str] = set()
+    with store.reading():
+        names = store.names()
+    for name in names:
+        with store.reading():
+            recordings = {digest(pcm).hex(): pcm for pcm in store.recordings(name)}
+        if not recordings:
+            raise EdgedError(f"{name} was renamed or removed during the export; export again")
+        for key in sorted(recordings.keys() - written):
+            archive.writestr(_member(key), recordings[key])
+        written.update(recordings)
+        speakers[name] = list(recordings)
+    archive.writestr(_MANIFEST, msgspec.json.encode(_Manifest(FORMAT, speakers)))
+    return len(speakers)
+
+
+def _is_export(path: Path) -> bool:
+    if not path.is_file() or not zipfile.is_zipfile(path):
+        return False
+    with _readable(path), zipfile.ZipFile(path) as archive:
+        return _MANIFEST in archive.namelist()
+
+
+def _read_manifest(archive: zipfile.ZipFile, path: Path) -> dict[str, list[str]]:
+    text = _read(archive, _MANIFEST, _MAX_MANIFEST_BYTES)
+    if (found := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
+        raise EdgedError(f"{path} is in format {found} and this edged reads {FORMAT}; upgrade edged")
+    return {speaker_name(name): own for name, own in msgspec.json.decode(text, type=_Manifest).speakers.items()}
+
+
+def _read_recordings(archive: zipfile.ZipFile, digests: list[str]) -> list[bytes]:
+    recordings = [_read(archive, _member(key), MAX_RECORDING_S * RATE_HZ * _SAMPLE_BYTES) for key in digests]
+    if [digest(pcm).hex() for pcm in recordings] != digests or any(len(pcm) % _SAMPLE_BYTES for pcm in recordings):
+        raise ValueError("a recording has been altered")
+    if sum(len(pcm) // _SAMPLE_BYTES // STEP_SAMPLES for pcm in recordings) * STEP_SAMPLES < MIN_SPEECH_S * RATE_HZ:
+        raise ValueError("a speaker has too little audio")
+    return recordings
+
+
+def _read(archive: zipfile.ZipFile, member: str, max_bytes: int) -> bytes:
+    with archive.open(member) as file:
+        if len(content := file.read(max_bytes + 1)) > max_bytes:
+            raise ValueError(f"{member} is too large")
+    return content
+
+
+def _member(key: str) -> str:
+    return f"recordings/{key}.s16le"
+
+
+@contextlib.contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise EdgedError(f"cannot read {path}: {error.strerror or error}") from error
+    except (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, KeyError, ValueError, EOFError, RuntimeError) as error:
+        problem = f"is not an export of speakers, or is damaged ({str(error)[:200]})"
+        raise EdgedError(f"{path} {problem}; make one with `edged speakers export`") from error
