@@ -1,0 +1,1 @@
+"""Installs the systemd units. `files` is the repository's `systemd` folder, which a wheel holds a copy of."""
