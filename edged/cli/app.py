@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from edged import __version__
-from edged.cli import daemon, demo, identify, keys, live, models, speakers
+from edged.cli import daemon, demo, identify, keys, live, models, mqtt, service, speakers
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 @app.callback(invoke_without_command=True)
@@ -36,9 +36,11 @@ for command in (
     live.unmute,
     daemon.devices,
     models.calibrate,
+    mqtt.mqtt,
 ):
     app.command()(command)
 app.add_typer(speakers.app, name="speakers")
 app.add_typer(models.app, name="models")
 app.add_typer(keys.app, name="keys")
+app.add_typer(service.app, name="service")
 app.add_typer(importlib.import_module("edged_bench.cli").app, name="bench")  # by name, as the benches build on edged
