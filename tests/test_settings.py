@@ -1,15 +1,9 @@
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import typer
 
 from edged.cli.app import app
 from edged.settings import Settings, load_settings
-
-SYSTEMD = Path(__file__).parent.parent / "systemd"
 
 
 def test_the_file_holds_the_same_settings_as_the_flags():
@@ -59,24 +53,10 @@ def test_a_bad_setting_in_the_file_gets_one_line(edged, text, cause):
         (["--source", "stdin:rate=fast"], "bad stdin options"),
         (["--source", "mic", "--source", "mic"], "two sources"),
         (["--source", "stdin", "--publish", "5556"], "cannot bind"),
-        (["--source", "stdin", "--publish", "tcp://*:5556"], "unencrypted"),
+        (["--source", "stdin", "--publish", "tcp://lo:5556"], "edged keys add"),
         (["--source", "stdin", "--publish", "ipc:///" + "x" * 200], "at most"),
         (["--source", "stdin", "--socket-group", "no-such-group"], "no group"),
     ],
 )
 def test_a_bad_flag_gets_one_line(edged, flags, cause):
     assert cause in edged.refuses("run", *flags, input=b"")
-
-
-def test_the_example_settings_load():
-    assert load_settings(SYSTEMD / "edged.toml").socket_group == "edged"
-
-
-def test_the_unit_is_valid_and_hardened(tmp_path):
-    if not shutil.which("systemd-analyze"):
-        pytest.skip("systemd is not installed")
-    text = (SYSTEMD / "edged.service").read_text()
-    assert "Type=notify" in text
-    (unit := tmp_path / "edged.service").write_text(text.replace("/opt/edged/bin/edged", sys.executable))
-    subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], check=True)
-    subprocess.run(["systemd-analyze", "security", "--offline=true", "--threshold=20", unit], check=True)

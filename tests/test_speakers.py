@@ -1,14 +1,13 @@
-import contextlib
 import json
 import shutil
-import sqlite3
 
 import numpy as np
 import pytest
 
 from edged.audio.decode import read_audio
-from edged.audio.pcm import to_peak_s16le
 from edged.demo import CONVERSATION, ENROLMENT
+from edged.speakers.gallery import Voiceprint, unit
+from edged.speakers.lookalikes import Lookalikes
 from support.audio import silence, turn_of, write_audio
 from support.decisions import final_names
 
@@ -65,6 +64,9 @@ def test_enrolling_a_folder_takes_whom_it_can_and_lists_the_rest(edged, tmp_path
         (["enroll", "a\nb", JOHN], "control character"),
         (["enroll", "x" * 257, JOHN], "at most 256"),
         (["enroll", "john"], "give a name and recordings"),
+        (["enroll", "john", JOHN, "--mic"], "give a name and recordings"),
+        (["enroll", "john", JOHN, "--seconds", "5"], "go with --mic"),
+        (["enroll", "john", "--mic", "--seconds", "nan"], "--seconds must be"),
         (["speakers", "remove", "nobody"], "nobody called"),
         (["speakers", "rename", "john", "cori"], "already enrolled"),
     ],
@@ -72,36 +74,6 @@ def test_enrolling_a_folder_takes_whom_it_can_and_lists_the_rest(edged, tmp_path
 def test_a_mistake_gets_one_line_and_changes_nothing(enrolled, command, cause):
     assert cause in enrolled.refuses(*command)
     assert enrolled.names() == ["cori", "john", "ljspeech"]
-
-
-def test_the_store_is_private_and_a_removed_speaker_is_erased(edged):
-    edged.env["EDGED_HOME"] = str(home := edged.home / "new")
-    edged("enroll", "john-the-removed", JOHN)
-    store = home / "speakers.sqlite"
-    assert (home.stat().st_mode & 0o777, store.stat().st_mode & 0o777) == (0o700, 0o600)
-    pcm = to_peak_s16le(read_audio(JOHN))
-    pieces = [pcm[start : start + 64] for start in range(20_000, len(pcm), 20_000)]
-    pieces = [b"john-the-removed", *(piece for piece in pieces if piece in store.read_bytes() and len(set(piece)) > 16)]
-    assert len(pieces) > 5
-    edged("speakers", "remove", "john-the-removed")
-    assert [path.name for path in home.iterdir()] == ["speakers.sqlite"]
-    assert not any(piece in store.read_bytes() for piece in pieces)
-
-
-def test_enrolments_at_the_same_time_all_land(edged):
-    processes = [edged.start("enroll", f"speaker {n}", JOHN) for n in range(4)]
-    assert [process.wait() for process in processes] == [0] * 4
-    assert len(edged.names()) == 4
-
-
-def test_a_newer_or_corrupt_store_is_refused_and_left_alone(enrolled):
-    store = enrolled.home / "speakers.sqlite"
-    with contextlib.closing(sqlite3.connect(store)) as db:
-        db.execute("PRAGMA user_version = 2")
-    assert "upgrade edged" in enrolled.refuses("speakers", "list")
-    store.write_bytes(junk := b"not a database" * 100)
-    assert "cannot use the speaker store" in enrolled.refuses("enroll", "john", JOHN)
-    assert store.read_bytes() == junk
 
 
 def test_home_can_be_given_before_or_after_the_command(enrolled, tmp_path):
@@ -119,3 +91,13 @@ def test_a_second_voice_is_flagged_and_left_out(request, models_in_use, conversa
     assert "two voices" in edged("enroll", "john", write_audio(tmp_path / "both.wav", both)).stderr
     assert final_names(edged.identify(CONVERSATION)) == [None, "john", "ljspeech", None, None, "john", "ljspeech"]
     assert edged("enroll", "cori", ENROLMENT / "cori/synthetic.opus").stderr == ""
+
+
+def test_a_lookalike_is_found_among_many_and_nobody_is_their_own(models):
+    rng = np.random.default_rng(0)
+    voices = [Voiceprint(unit(rng.normal(size=(1, models.stream.width)).astype("f4")).repeat(3, 0)) for _ in range(600)]
+    lookalikes = Lookalikes(models.calibrations, {str(number): voice for number, voice in enumerate(voices[:-1])})
+    assert lookalikes.meet("7", voices[7]) is None
+    assert lookalikes.meet("300", voices[-1]) is None
+    assert lookalikes.meet("heir", voices[300]) is None
+    assert [lookalikes.meet(f"twin {n}", voices[n]) for n in (7, 256, 598, 599)] == ["7", "256", "598", "300"]

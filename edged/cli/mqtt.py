@@ -15,13 +15,17 @@ from edged.errors import EdgedError
 
 
 def _option(name: str, metavar: str, meaning: str) -> Any:
-    return typer.Option(f"--{name}", metavar=metavar, help=meaning, envvar=f"EDGED_MQTT_{name.upper().replace('-', '_')}")
+    return typer.Option(
+        f"--{name}", metavar=metavar, help=meaning, envvar=f"EDGED_MQTT_{name.upper().replace('-', '_')}"
+    )
 
 
 def mqtt(
     broker: Annotated[
         str,
-        typer.Argument(metavar="BROKER", envvar="EDGED_MQTT_BROKER", help="mqtts://HOST[:PORT], or mqtt:// for no TLS."),
+        typer.Argument(
+            metavar="BROKER", envvar="EDGED_MQTT_BROKER", help="mqtts://HOST[:PORT], or mqtt:// for no TLS."
+        ),
     ],
     name: Annotated[str | None, _option("name", "NAME", "This daemon's, in topics.  [default: the host's]")] = None,
     prefix: Annotated[str, _option("prefix", "TOPIC", "What the topics begin with.")] = "edged",
@@ -31,8 +35,8 @@ def mqtt(
     discovery_prefix: Annotated[str, _option("discovery-prefix", "TOPIC", "Home Assistant's.")] = "homeassistant",
     ca_file: Annotated[Path | None, _option("ca-file", "FILE", "Trust this authority, and not the system's.")] = None,
     client_cert: Annotated[Path | None, _option("client-cert", "FILE", "A certificate and its key, in PEM.")] = None,
-    connect: Annotated[str | None, _option("connect", "ENDPOINT", "The daemon's --publish.")] = None,
-    key_file: Annotated[Path | None, _option("key-file", "FILE", "From `edged keys add`, for a remote daemon.")] = None,
+    connect: Annotated[str | None, _option("connect", "ENDPOINT", "Where a daemon of another home publishes.")] = None,
+    key: Annotated[Path | None, _option("key", "FILE", "From `edged keys add`, for a daemon beyond loopback.")] = None,
     home: HomeOption = None,
 ) -> None:
     """Relay a daemon's events to an MQTT broker.
@@ -54,5 +58,5 @@ def mqtt(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     endpoint = connect or events_endpoint(Home(home))
-    with contextlib.suppress(KeyboardInterrupt), Subscriber(endpoint, key_file=key_file) as subscriber:
+    with contextlib.suppress(KeyboardInterrupt), Subscriber(endpoint, key_file=key) as subscriber:
         run_bridge(subscriber, access, topics, Discovery(discovery_prefix, topics) if discovery else None)

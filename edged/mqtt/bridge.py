@@ -65,7 +65,7 @@ class _Bridge:
                     self._sensors.announce()
                 self._set_alive(self._alive)
             elif news.retain and self._sensors:
-                self._sensors.adopt(news.payload)
+                self._sensors.adopt(bytes(news.payload))
 
     def forget_streams(self) -> None:
         if self._sensors:
