@@ -67,6 +67,8 @@ def test_a_full_disk_leaves_the_store_and_an_earlier_export_whole(enrolled, path
     before, full = contents(path), with_room_for(path.stat().st_size + 50_000)
     assert "space" in enrolled.refuses("enroll", "twin", JOHN, preexec_fn=full)
     assert contents(path) == before
+    assert "removed" not in enrolled.refuses("speakers", "remove", "john", preexec_fn=with_room_for(1_000))
+    assert contents(path) == before
     export = Path(shutil.copy(FORMATS / "export-1.zip", tmp_path))
     assert "cannot write" in enrolled.refuses("speakers", "export", export, preexec_fn=with_room_for(200_000))
     assert [found.read_bytes() for found in tmp_path.iterdir()] == [(FORMATS / export.name).read_bytes()]
@@ -132,6 +134,14 @@ def test_removal_erases_the_copies_of_a_name_that_sqlite_leaves_in_rebalanced_pa
     assert before.count(copied.encode()) > 2, "one is in the table, and one in its index"
     edged("speakers", "remove", copied)
     assert copied.encode() not in path.read_bytes()
+
+
+def test_removing_again_finishes_a_removal_that_was_cut_short(enrolled, store):
+    with store.writing():
+        store.remove("john")
+    assert store.needs_wiping()
+    assert "nobody called" in enrolled.refuses("speakers", "remove", "john")
+    assert not store.needs_wiping()
 
 
 def test_a_store_and_an_export_in_format_1_still_open(edged, models):

@@ -106,10 +106,11 @@ def list_speakers(as_json: JsonOption = False, home: HomeOption = None) -> None:
 def remove(name: str, home: HomeOption = None) -> None:
     """Erase a speaker's recordings and voiceprints."""
     name = speaker_name(name)
-    try:
-        _change(name, home, lambda store: store.remove(name), f"removed {name}")
-    finally:  # even if they had gone already, which finishes a removal that was cut short
+    with open_store(home) as store, store.reading():
+        cut_short = not store.has(name) and store.needs_wiping()
+    if cut_short:
         _wipe(home)
+    _change(name, home, lambda store: store.remove(name), f"removed {name}", wipe=True)
 
 
 @app.command()
@@ -141,7 +142,10 @@ def import_file(
     models = open_shelf(home).load()
     with open_store(home) as store:
         imported = import_speakers(store, file, replace)
-        enrolled = Library(store, models).voiceprints()
+        try:
+            enrolled = Library(store, models).voiceprints()
+        except EdgedError as error:
+            raise EdgedError(f"imported, but the voiceprints are not all computed: {error}") from error
     tell_daemon(home)
     for name in imported.removed:
         print(printable(f"replaced {name}" if name in enrolled else f"removed {name}"))
@@ -155,10 +159,10 @@ def _wipe(home: Path | None) -> None:
         try:
             store.wipe()
         except EdgedError as error:
-            raise EdgedError(f"traces may remain until `speakers remove` is run again: {error}") from error
+            raise EdgedError(f"removed, but traces may remain until `speakers remove` is run again: {error}") from error
 
 
-def _change(name: str, home: Path | None, change: Callable[["Store"], None], done: str) -> None:
+def _change(name: str, home: Path | None, change: Callable[["Store"], None], done: str, wipe: bool = False) -> None:
     """Changes someone's enrolment. A model that was trained on them cannot be changed, so that is an error."""
     shelf = open_shelf(home)
     with open_store(home) as store, store.writing():
@@ -166,6 +170,8 @@ def _change(name: str, home: Path | None, change: Callable[["Store"], None], don
             change(store)  # which says so if there is no such speaker
     if enrolled:
         tell_daemon(home)
+        if wipe:
+            _wipe(home)
         print(printable(done), flush=True)
     if models := shelf.trained_speakers(shelf.names()).get(name):
         raise EdgedError(

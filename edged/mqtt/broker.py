@@ -49,7 +49,8 @@ class Broker:
         host, port, encrypted = _parse(access.url)
         self._where, self._status_topic, self._subscriptions = f"{host}:{port}", status_topic, subscriptions
         self._news = queue.SimpleQueue[Connected | MQTTMessage | _Trouble]()
-        self._ever_connected = self._overflowing = self._answered = False
+        self._ever_connected = self._overflowing = False
+        self._answer: ReasonCode | None = None  # to the latest attempt; only paho's thread uses it
         self._trouble: _Trouble | None = None
         self._client = client = Client(CallbackAPIVersion.VERSION2, client_id)
         if encrypted:
@@ -105,7 +106,7 @@ class Broker:
                 self._client.disconnect()
 
     def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
-        self._answered = True
+        self._answer = reason
         if reason.is_failure:
             fix = "check EDGED_MQTT_USERNAME and EDGED_MQTT_PASSWORD"
             message = f"the broker at {self._where} refuses this client ({reason}); {fix}"
@@ -126,11 +127,11 @@ class Broker:
             self._news.put(_Trouble(f"cannot reach the broker at {self._where} ({error})"))
 
     def _on_disconnect(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, _properties: Any) -> None:
-        if not self._answered:
+        if self._answer is None:
             self._news.put(_Trouble(f"the broker at {self._where} hangs up; it may want mqtts:// or --client-cert"))
-        elif reason.is_failure and not self._trouble:
+        elif reason.is_failure and not self._answer.is_failure:
             self._news.put(_Trouble(f"lost the broker at {self._where}, or another bridge has the same --name"))
-        self._answered = False
+        self._answer = None
 
 
 def _parse(url: str) -> tuple[str, int, bool]:

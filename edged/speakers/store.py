@@ -142,6 +142,10 @@ class Store:
         except sqlite3.IntegrityError as error:
             raise EdgedError(f"{new!r} is already enrolled; choose another name, or remove them first") from error
 
+    def needs_wiping(self) -> bool:
+        """Whether anything seems to have been deleted since the last `wipe`."""
+        return self._pragma("freelist_count") > 0
+
     def wipe(self) -> None:
         """Rewrites the file. SQLite zeroes a deleted row, but not the copies that it left as it rebalanced pages."""
         with self._explained():
