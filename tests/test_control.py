@@ -13,7 +13,7 @@ import zmq
 from edged.control import Control, NoDaemonError
 from edged.demo import ENROLMENT
 from edged.errors import EdgedError
-from support.audio import s16le, silence, turn_of
+from support.audio import s16le, silence
 from support.decisions import final_names
 
 

@@ -9,7 +9,7 @@ import pytest
 import soxr
 
 from edged.demo import ENROLMENT
-from support.audio import s16le, silence, turn_of, write_audio
+from support.audio import s16le, silence, write_audio
 from support.decisions import assert_same, final_names
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 
 import numpy as np
 import pytest
@@ -29,7 +30,12 @@ def names(events):
 def test_silence_a_stranger_and_short_sounds_get_no_name_and_change_no_voiceprint(enrolled, served, conversation):
     before, john = (enrolled.home / "speakers.sqlite").read_bytes(), turn_of(conversation, "john")
     breath = np.random.default_rng(0).normal(0, 0.05, 8_000) * np.hanning(8_000)
-    sounds = {"stranger": turn_of(conversation, None), "click": np.ones(1), "breath": breath, "word": john[8_000:12_800]}
+    sounds = {
+        "stranger": turn_of(conversation, None),
+        "click": np.ones(1),
+        "breath": breath,
+        "word": john[8_000:12_800],
+    }
     assert heard(served, silence(5), "silence") == []
     for stream, sound in sounds.items():
         assert names(heard(served, np.pad(sound, RATE_HZ), stream)) == set()
@@ -69,7 +75,7 @@ def test_at_8_khz_campplus_still_names(with_campplus, voices):
 
 def test_a_clip_gets_the_same_answer_after_ten_minutes_with_no_pause_and_eight_hours(served, voices):
     """Most of the hours are digital silence, which is quick to hear."""
-    _, subscriber, send = served
+    send = served[2]
     hiss = np.random.default_rng(0).normal(0, 1e-4, 10 * RATE_HZ)
     clip = s16le(np.concatenate([hiss, voices["cori"][:48_000], hiss]))
     send(clip, stream="line")
@@ -78,7 +84,9 @@ def test_a_clip_gets_the_same_answer_after_ten_minutes_with_no_pause_and_eight_h
             send(minute, stream="line")
     later_s = 23 + 8 * 3_600
     events = heard(served, clip, "line")
-    late = [e | {edge: round(e[edge] - later_s, 1) for edge in ("start", "end")} for e in events if e["start"] > later_s]
+    late = [
+        e | {edge: round(e[edge] - later_s, 1) for edge in ("start", "end")} for e in events if e["start"] > later_s
+    ]
     assert_same(late, [event for event in events if event["start"] < 20])
     assert names(event for event in events if 20 < event["start"] < later_s) == {"john"}
 
@@ -164,7 +172,9 @@ def test_logs_carry_priorities_in_the_journal(edged):
 
 
 def test_the_soak_accounts_for_every_stream(edged):
-    report = json.loads(edged("bench", "soak", "--hours", "0.5", "--json").stdout)
+    """Its verdict also needs memory to have settled, which takes longer than this."""
+    soak = edged.start("bench", "soak", "--hours", "1", "--json", stdout=subprocess.PIPE)
+    report = json.loads(soak.communicate()[0])
     assert report["unaccounted_streams"] == 0
     assert report["processed_s"] + report["dropped_s"] == pytest.approx(report["sent_s"], rel=0.02)
     assert len(report["faults"]) >= 5

@@ -26,7 +26,9 @@ def bodies(required, **optional):
     valid = st.fixed_dictionaries(required, optional=optional)
     wrong = st.builds(lambda d, key, value: d | {key: value}, valid, st.sampled_from([*required, *optional, "x"]), ANY)
     encoded = (valid | wrong).map(lambda fields: json.dumps(fields).encode())
-    spliced = st.builds(lambda b, at, new: b[:at] + new + b[at + 1 :], encoded, st.integers(0, 60), st.binary(max_size=3))
+    spliced = st.builds(
+        lambda b, at, new: b[:at] + new + b[at + 1 :], encoded, st.integers(0, 60), st.binary(max_size=3)
+    )
     return encoded | spliced | st.binary(max_size=40)
 
 

@@ -43,7 +43,9 @@ def test_control_is_never_put_on_a_port(edged):
     assert "ipc://" in edged.refuses("run", "--source", "stdin", "--control", "tcp://127.0.0.1:1", input=b"")
 
 
-@pytest.mark.parametrize("flags", [("--source", "stdin", "--publish", "tcp://*:{}"), ("--source", "zmq:tcp://0.0.0.0:{}")])
+@pytest.mark.parametrize(
+    "flags", [("--source", "stdin", "--publish", "tcp://*:{}"), ("--source", "zmq:tcp://0.0.0.0:{}")]
+)
 def test_beyond_loopback_nothing_is_bound_until_a_client_is_listed(edged, flags):
     assert "edged keys add" in edged.refuses("run", *(flag.format(free_port()) for flag in flags), input=b"")
 

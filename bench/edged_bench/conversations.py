@@ -35,7 +35,8 @@ METHOD = (
     "pause at a third of the changes. A name stands from when it is announced until it is replaced or its turn ends. "
     "Times to a name are medians over enrolled speakers' turns; a dash means that half were never named. Right is a "
     "share of enrolled speakers' speech and wrong a share of all speech. A change with no pause is found if edged ends "
-    "the turn within 1 s of it; a false one ends a turn more than 0.5 s from any true change or pause. The peer is told where the speech is, and "
+    "the turn within 1 s of it; a false one ends a turn more than 0.5 s from any true change or pause. "
+    "The peer is told where the speech is, and "
     "embeds its last 1.5 s every 200 ms; it names at a cosine of 0.6, or always the closest. One stream at a time, on "
     "one thread. Intervals are 95%, from resampling conversations."
 )
@@ -184,7 +185,11 @@ def _figures(conversations: list[_Conversation], runs: list[_Run]) -> dict[str, 
             return float(np.median(found)) if found else np.inf
 
         right, known, wrong, speech, cpu_s, audio_s, in_time, joins, false, inner = np.array(counts)[rows].sum(axis=0)
-        changes = (np.inf, np.inf) if runs[0].changes is None else (in_time / max(joins, 1), 30 * false / max(inner * STEP_S, 1))
+        changes = (
+            (np.inf, np.inf)
+            if runs[0].changes is None
+            else (in_time / max(joins, 1), 30 * false / max(inner * STEP_S, 1))
+        )
         figures = (median(True), median(False), right / max(known, 1), wrong / speech, *changes, cpu_s / audio_s)
         return dict(zip(METRICS, figures, strict=True))
 

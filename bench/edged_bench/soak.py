@@ -71,7 +71,7 @@ def measure_soak(hours: float, provider: Provider, encoder: Path | None) -> Soak
     with bench_home(encoder) as home, serve(home, flags) as served, Control(home.folder) as control:
         site, started, checkpoints = _Site(home, served, control), time.monotonic(), []
         for index in range(1, _CHECKPOINTS + 1):
-            if index in (1, _CHECKPOINTS // 2):
+            if index % (_CHECKPOINTS // 2) == 1 and site.sent_s < hours * 3600 * index / _CHECKPOINTS:
                 site.flood()
             while site.sent_s < hours * 3600 * index / _CHECKPOINTS:
                 site.play_round()

@@ -16,6 +16,8 @@ from edged.model.provider import Runners
 from edged.speakers.gallery import Centres, Gallery
 from edged.speakers.voiceprint import Speech, compute_voiceprint
 
+_FINAL_LOOK_STEPS = 30  # stands for the look at a whole turn as it ends
+
 Degrade = Callable[[Floats], Floats]
 
 
@@ -64,7 +66,10 @@ def hear_voices(runners: Runners, voices: Sequence[Voice], degrade: Degrade) -> 
         steps, degraded = np.arange(NAME_STEPS, len(numbers) + 1), not np.array_equal(pcm, turn[2][: len(pcm)])
         by_stream.append(Turn(*turn, degraded, steps, _running_totals(embeddings)[steps - 1]))
         if runners.window:
-            looks, first = np.unique(np.minimum(LOOK_STEPS, len(numbers))), max(numbers[0] - MARGIN_STEPS, 0)
+            looks, first = (
+                np.unique(np.minimum((*LOOK_STEPS, _FINAL_LOOK_STEPS), len(numbers))),
+                max(numbers[0] - MARGIN_STEPS, 0),
+            )
             windows = [pcm[first * STEP_SAMPLES : (last + 1) * STEP_SAMPLES] for last in numbers[looks - 1]]
             by_window.append(Turn(*turn, degraded, looks, runners.window.embed(windows)))
     collections = np.array([voice.collection for voice in voices])

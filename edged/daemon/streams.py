@@ -1,5 +1,6 @@
 """The open streams: takes the sources' audio to the engine, and the engine's decisions to the publisher."""
 
+import itertools
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,7 @@ from edged.daemon.history import History
 from edged.daemon.meter import Meter
 from edged.daemon.taps import Taps
 from edged.engine.core import Engine, Step
+from edged.engine.rings import MAX_WRITE_SAMPLES
 from edged.engine.turns import Decision
 from edged.errors import EdgedError
 from edged.laps import Lap, no_lap
@@ -72,11 +74,15 @@ class Streams:
         return slots
 
     def write(self, slots: Indices, samples: Floats, arrived: float) -> None:
-        self._arrived[slots] = arrived
         if self.taps.active:
             self.taps.hear(slots, samples)
         if self._muted:
             samples = samples * ~np.isin(slots, list(self._muted))[:, None]
+        while samples.shape[1] > MAX_WRITE_SAMPLES:  # in pieces, so that each turn in it gets its own wall time
+            piece, samples = samples[:, :MAX_WRITE_SAMPLES], samples[:, MAX_WRITE_SAMPLES:]
+            self._arrived[slots] = arrived - samples.shape[1] / RATE_HZ
+            self.publish(itertools.chain(self.engine.write(slots, piece, arrived), self.engine.drain()))
+        self._arrived[slots] = arrived
         self.publish(self.engine.write(slots, samples, arrived))
 
     def drain(self) -> None:

@@ -10,7 +10,7 @@ from edged.model.models import Models
 from edged.speakers.confidence import Match, Matcher
 from edged.speakers.gallery import Gallery
 
-_SAME_LOG_ODDS = 0.0
+_SAME_LOG_ODDS = -2.0  # short stretches are seldom sure, and two of them must agree
 
 
 class Tracker:

@@ -20,18 +20,17 @@ from edged.speakers.confidence import Match, Matcher
 from edged.speakers.gallery import Gallery, unit
 
 # These count steps of speech.
-LOOK_STEPS = (NAME_STEPS, 6, 8, 12, 20, 30)
+LOOK_STEPS = (NAME_STEPS, 6, 8, 12, 20)
 VOICEPRINT_STEPS = 20
 """What a named speaker's voiceprint is worth beside the turn itself, when a probe is compared with them."""
-_PROBE_EVERY_STEPS, _SURE_PROBE_EVERY_STEPS = 15, 15
-_HOPELESS_MARGIN = -99
-VOUCH = False
+_PROBE_EVERY_STEPS, _NAMED_PROBE_EVERY_STEPS = 15, 40
 _REST_STEPS = 3
 _FINAL_LOOK_STEPS, _MIN_PROBE_STEPS = 2, 6
 
 MARGIN_STEPS = 1
 """The gate can miss a soft start or end, so a window takes this much more where there is any."""
-_SURE_MARGIN = 1.0
+# A turn this far from a name after a few looks will not get one from a longer look, so it goes on by probes.
+_HOPELESS_MARGIN = -4.5
 _NEXT_LOOK = np.array([next((look for look in LOOK_STEPS if look > n), 2**62) for n in range(LOOK_STEPS[-1] + 1)])
 
 
@@ -74,9 +73,9 @@ class WindowTracker(Tracker):
         changes = self._score_changes(self._evidence, slots, steps)
         covered, strongest = self._covered[slots], changes.max(axis=1)
         unsure, rested = self._unsure(slots), steps - self._asked_at[slots] >= _REST_STEPS
-        stale = steps - covered >= np.where(unsure, _PROBE_EVERY_STEPS, _SURE_PROBE_EVERY_STEPS)
+        stale = steps - covered >= np.where(unsure, _PROBE_EVERY_STEPS, _NAMED_PROBE_EVERY_STEPS)
         suspect = rested & (covered > 0) & (strongest > self._suspect_score)
-        if VOUCH and suspect.any():
+        if suspect.any():
             suspect[suspect] = ~self._same_speaker(slots[suspect], likeliest_tails(changes[suspect]))
         suspect |= rested & self._doubted[slots]
         look = (steps >= _NEXT_LOOK.take(covered, mode="clip")) & unsure & self._young(slots) & self._hopeful(slots)
@@ -122,7 +121,7 @@ class WindowTracker(Tracker):
 
     def _unsure(self, slots: Indices) -> np.ndarray:
         """With nobody enrolled there is no name to be unsure of."""
-        unsure = (self._covered[slots] == 0) | (self._matches.margin[slots] < _SURE_MARGIN)
+        unsure = (self._covered[slots] == 0) | (self._matches.margin[slots] < 0)
         return np.asarray(unsure & (self._centres is not None))
 
     def _hopeful(self, slots: Indices) -> np.ndarray:
