@@ -44,3 +44,4 @@ app.add_typer(models.app, name="models")
 app.add_typer(keys.app, name="keys")
 app.add_typer(service.app, name="service")
 app.add_typer(importlib.import_module("edged_bench.cli").app, name="bench")  # by name, as the benches build on edged
+app.add_typer(importlib.import_module("edged_training.cli").app)  # `train` and `export`
