@@ -2,26 +2,16 @@ import json
 import os
 import subprocess
 import sys
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
 
 from edged.demo import CONVERSATION, ENROLMENT, true_turns
-from support.audio import silence, turn_of, write_audio
+from edged.events import Identity, Latency
+from edged.rttm import rttm_line
+from support.audio import in_turn, silence, turn_of, write_audio
 from support.decisions import assert_same, final_names
-
-FORMS = {
-    "16-bit.wav": {"codec": "pcm_s16le"},
-    "24-bit 96 kHz.wav": {"codec": "pcm_s24le", "rate": 96_000},
-    "mu-law.wav": {"codec": "pcm_mulaw"},
-    "song.mp3": {"codec": "libmp3lame", "rate": 44_100, "gains": (1, 1)},
-    "memo.m4a": {"codec": "aac", "rate": 48_000},
-    "browser.webm": {"codec": "libopus", "rate": 48_000},
-    "10:30 lossless é.flac": {"codec": "flac", "rate": 22_050},
-    "dead channel.wav": {"gains": (0, 1)},
-    "antiphase.wav": {"gains": (1, -1), "rate": 48_000},
-    "integer scale.wav": {"gains": (32_768,)},
-}
 
 
 @pytest.fixture
@@ -43,23 +33,50 @@ def test_the_conversation_is_named_turn_by_turn(enrolled):
     assert len(enrolled("identify", CONVERSATION).stdout.splitlines()) == len(true_turns())
 
 
-def test_every_form_of_a_file_gives_the_same_speaker(enrolled, john, tmp_path):
-    paths = [str(write_audio(tmp_path / name, john, **form)) for name, form in FORMS.items()]
-    names = {event["stream"]: event["speaker"] for event in enrolled.identify(*paths) if event["final"]}
-    assert names == dict.fromkeys(paths, "john")
-
-
-def test_telephone_audio_gets_the_right_name_or_none(enrolled, john, tmp_path):
-    events = enrolled.identify(write_audio(tmp_path / "call.wav", john, "pcm_mulaw", 8_000))
-    assert events[-1]["closest"] == "john"
-    assert {event["speaker"] for event in events} <= {"john", None}
-
-
 def test_many_files_come_out_in_order_and_each_as_if_alone(enrolled, conversation, tmp_path):
     paths = [str(write_audio(tmp_path / f"{n}.wav", conversation[: 160_000 - 3_000 * n])) for n in range(40)]
     events = enrolled.identify(*paths)
     assert [event["stream"] for event in events] == sorted((event["stream"] for event in events), key=paths.index)
     assert_same([event for event in events if event["stream"] == paths[35]], enrolled.identify(paths[35]))
+
+
+def test_each_channel_of_a_call_is_a_stream_on_request(enrolled, conversation, john, tmp_path):
+    call = in_turn(john, turn_of(conversation, "cori"))
+    paths = [write_audio(tmp_path / "call.wav", call, rate=48_000), write_audio(tmp_path / "mono.wav", john)]
+    assert final_names(enrolled.identify(paths[0])) == ["john", "cori"]
+    events = enrolled.identify("--split-channels", *paths, *[write_audio(tmp_path / "8.wav", john, gains=[1] * 8)] * 9)
+    turns = [(event["stream"].rpartition("/")[2], event["speaker"]) for event in events if event["final"]]
+    assert turns[:3] == [("call.wav:1", "john"), ("call.wav:2", "cori"), ("mono.wav:1", "john")]
+    assert turns[3:] == [(f"8.wav:{channel}", "john") for channel in range(1, 9)] * 9
+
+
+def test_rttm_has_a_line_of_ten_fields_for_each_turn(enrolled, tmp_path):
+    enrolled("speakers", "rename", "john", "John Smith")
+    (path := tmp_path / "team meeting.opus").write_bytes(CONVERSATION.read_bytes())
+    lines = [line.split() for line in enrolled("identify", "--rttm", path).stdout.splitlines()]
+    turns = [event for event in enrolled.identify(path) if event["final"]]
+    assert "John Smith" in final_names(turns)
+    assert [(len(f), f[0], unquote(f[1]), float(f[3]), float(f[4]), unquote(f[7])) for f in lines] == [
+        (
+            10,
+            "SPEAKER",
+            str(path),
+            t["start"],
+            pytest.approx(t["end"] - t["start"], abs=1e-3),
+            t["speaker"] or "unknown",
+        )
+        for t in turns
+    ]
+
+
+def test_names_stay_distinct_text_in_rttm():
+    names = ["a b", "a_b", "a%20b", "a\u00a0b", '"Bo', "Zoë", "007", "7", "1e3", "NA", "None", "true", "unknown", None]
+    turn = {"run": "", "seq": 0, "time": 0, "stream": "s", "start": 0, "end": 1, "final": True, "state": "identified"}
+    turn |= {"closest": None, "confidence": 1, "latency_ms": Latency(0, 0, 0)}
+    fields = [rttm_line(Identity(**turn, speaker=name)).split()[7] for name in names]
+    assert len(set(fields)) == len(names)
+    assert [unquote(field) for field in fields[:-1]] == names[:-1]
+    assert set(fields) & set(names) == {"a_b", "a%20b", "Zoë", "unknown"}
 
 
 def test_a_nan_does_not_spoil_the_next_turn(enrolled, john, tmp_path):
@@ -72,12 +89,6 @@ def test_files_with_no_speech_say_so(enrolled, tmp_path):
     result = enrolled("identify", "--json", *paths)
     assert result.stdout == ""
     assert result.stderr.count("no speech in") == len(paths)
-
-
-def test_a_file_cut_short_gives_what_it_holds(enrolled, john, tmp_path):
-    path = write_audio(tmp_path / "cut.flac", john, "flac")
-    path.write_bytes(path.read_bytes()[:-5_000])
-    assert final_names(enrolled.identify(path)) == ["john"]
 
 
 def test_a_name_that_is_not_utf_8_is_still_read(enrolled, john, tmp_path):

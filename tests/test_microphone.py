@@ -1,27 +1,35 @@
-import contextlib
 import csv
 import json
+import os
+import re
 import signal
 import subprocess
-import tempfile
-from pathlib import Path
+import sys
+import time
 
 import numpy as np
 import pytest
 
 from edged.audio.decode import read_audio
-from edged.sources.capture import CaptureRing
+from edged.sources.devices import AbsentError, Device, find_device, permission_fix
 from support.audio import silence, turn_of, write_audio
 from support.decisions import final_names
-from support.pulse import Pulse
+from support.pulse import ANY_CARD, CARD, ONLY_48_KHZ_STEREO, STEREO, pulse_for
 
 
 @pytest.fixture
 def pulse(edged):
-    with tempfile.TemporaryDirectory(prefix="pulse-") as folder, contextlib.closing(Pulse(Path(folder))) as server:
-        server.plug("mic0")
-        edged.env |= server.env
+    with pulse_for(edged) as server:
         yield server
+
+
+def add_module(edged, path, text):
+    path.write_text(text)
+    edged.env["PYTHONPATH"] = os.pathsep.join([str(path.parent), *sys.path])
+
+
+def statuses(subscriber, stream):
+    return [event["status"] for event in subscriber.events if event["type"] == "source" and event["stream"] == stream]
 
 
 @pytest.fixture
@@ -70,25 +78,80 @@ def test_real_speech_into_a_microphone_is_named_to_a_subscriber_process(
     assert daemon.wait(30) == 0
 
 
-def test_devices_lists_the_microphone_and_a_missing_one_gets_one_line(edged, pulse):
-    assert "mic:mic0\t" in edged("devices").stdout
-    line = edged.refuses("run", "--source", "mic:absent")
-    assert "no microphone matches 'absent'" in line
-    assert "'mic0'" in line
-
-
-def test_one_of_two_microphones_goes_and_comes_back(enrolled, pulse, john):
+def test_devices_lists_the_microphones_and_an_ambiguous_name_gets_one_line(edged, pulse):
     pulse.plug("mic1")
-    _, subscriber = enrolled.daemon("--source", "mic:mic0", "--source", "mic:mic1")
-    subscriber.until(type="stats", streams=2)
-    pulse.unplug("mic0")
-    subscriber.until(status="lost", stream="mic0")
+    assert "mic:mic0\t" in edged("devices").stdout
+    listed = {device["source"]: device for device in json.loads(edged("devices", "--json").stdout)}
+    assert listed["mic:mic1"].keys() == {"source", "name", "rate_hz", "channels", "default"}
+    assert "choose one of 'mic0', 'mic1'" in edged.refuses("run", "--source", "mic:mic")
+
+
+def test_without_portaudio_one_line_names_the_package(edged, tmp_path):
+    add_module(edged, tmp_path / "sounddevice.py", "raise OSError('PortAudio library not found')")
+    assert "apt install libportaudio2" in edged.refuses("run")
+
+
+def test_a_sound_card_that_may_not_be_opened_names_the_group(tmp_path):
+    assert permission_fix(tmp_path) is None
+    (tmp_path / "pcmC0D0c").symlink_to("nowhere")  # even root has no access to this
+    assert "usermod -aG audio" in permission_fix(tmp_path)
+
+
+def test_one_of_two_microphones_is_absent_then_comes_and_goes_and_the_other_misses_nothing(enrolled, pulse, john):
+    daemon, subscriber = enrolled.daemon("--source", "mic:mic0", "--source", "mic:mic1", stderr=subprocess.PIPE)
+    subscriber.until(type="stats", streams=2, deaf={"mic1": "lost"})
+    pulse.plug("mic1")
+    subscriber.until(status="opened", stream="mic1")
+    pulse.unplug("mic1")
+    pulse.speak("mic0", john)
+    subscriber.until(lambda stats: stats["deaf"].get("mic1") == "lost", type="stats")
+    pulse.plug("mic1")
+    assert subscriber.until(status="opened", stream="mic1")["dropped_s"] > 1
     pulse.speak("mic1", john)
     assert subscriber.until(final=True, stream="mic1")["speaker"] == "john"
-    pulse.plug("mic0")
-    assert subscriber.until(status="opened", stream="mic0")["dropped_s"] > 1
-    pulse.speak("mic0", john)
-    assert subscriber.until(final=True, stream="mic0")["speaker"] == "john"
+    assert final_names(subscriber.identities("mic0")) == ["john"]
+    assert statuses(subscriber, "mic1")[:5] == ["opened", "lost", "opened", "lost", "opened"]
+    assert not {"lost", "gap"} & set(statuses(subscriber, "mic0"))
+    daemon.terminate()
+    assert re.search("warning: .*'mic1'.*plug it in.*'mic0'", daemon.communicate()[1].decode())
+
+
+def test_a_card_that_comes_back_under_another_number_is_picked_up(enrolled, pulse):
+    pulse.define(CARD % {"number": 1}, ANY_CARD)
+    pulse.plug("card1")
+    _, subscriber = enrolled.daemon("--source", "desk=mic:USB Voice (hw:1,0)")
+    subscriber.until(lambda stats: stats["audio_s"] > 0, type="stats")
+    pulse.unplug("card1")
+    pulse.define(CARD % {"number": 2}, ANY_CARD)
+    subscriber.until(status="lost")
+    pulse.plug("card2")
+    assert subscriber.until(status="opened")["dropped_s"] > 1
+
+
+def test_a_missing_microphone_does_not_take_the_place_of_its_twin():
+    first, twin, moved = (Device(n, f"USB Voice (hw:{n},0)", 1, 48_000, False) for n in (1, 2, 3))
+    assert find_device(first.name, [twin, moved], others=[twin.name]) == moved
+    assert find_device("hw:1,0", [moved], earlier=first.name) == moved
+    with pytest.raises(AbsentError):
+        find_device(first.name, [twin], others=[twin.name])
+
+
+def test_a_microphone_with_only_48_khz_stereo_is_mixed_or_split(enrolled, pulse, conversation, tmp_path):
+    pulse.define(STEREO)
+    add_module(enrolled, tmp_path / "sitecustomize.py", ONLY_48_KHZ_STEREO)
+    pulse.plug("stereo", 48_000, 2)
+    voice = np.concatenate([turn_of(conversation, "john"), silence(1)])
+    path = write_audio(tmp_path / "right.wav", voice, "pcm_s16le", 48_000, gains=(0, 1))
+    daemon, mixed = enrolled.daemon("--source", "mic:stereo", stderr=subprocess.PIPE)
+    split = enrolled.subscriber(endpoint := f"ipc://{enrolled.home}/split.sock")
+    enrolled.start("run", "--source", "mic:stereo", "--split-channels", "--publish", endpoint, "--provider", "cpu")
+    split.until(type="stats", streams=2)
+    pulse.speak("stereo", path)
+    assert mixed.until(final=True)["speaker"] == "john"
+    assert split.until(final=True).items() >= {"stream": "stereo:2", "speaker": "john"}.items()
+    assert not split.identities("stereo:1")
+    daemon.terminate()
+    assert b"48000 Hz, 2 channel(s)" in daemon.communicate()[1]
 
 
 def test_a_microphone_that_sends_only_zeros_is_reported(enrolled, pulse, john):
@@ -101,17 +164,33 @@ def test_a_microphone_that_sends_only_zeros_is_reported(enrolled, pulse, john):
 
 
 def test_a_stalled_sound_server_is_reported_and_does_not_hold_up_the_exit(enrolled, pulse):
-    daemon, subscriber = enrolled.daemon("--source", "mic:mic0")
+    daemon, subscriber = enrolled.daemon("--source", "mic:mic0", start_new_session=True)
     subscriber.until(lambda stats: stats["audio_s"] > 0, type="stats")
-    pulse.server.send_signal(signal.SIGSTOP)
-    subscriber.until(status="lost")
+    for number, status in ((signal.SIGSTOP, "lost"), (signal.SIGCONT, "opened"), (signal.SIGSTOP, "lost")):
+        pulse.server.send_signal(number)
+        subscriber.until(status=status)
     daemon.terminate()
     assert daemon.wait(30) == 0
+    with pytest.raises(ProcessLookupError):  # nothing is left holding the device
+        os.killpg(daemon.pid, 0)
 
 
-def test_a_full_capture_ring_drops_the_oldest_audio_and_counts_it():
-    ring = CaptureRing(blocks=3, block_samples=10, channels=1)
-    for block in range(8):
-        ring.put(np.full((10, 1), block, np.float32), arrived=block)
-    assert [(block.samples[0, 0], block.lost_before) for block in ring.take()] == [(6, 60), (7, 0)]
-    assert ring.take() == []
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["the loop", "every process"])
+def test_a_stall_is_counted_as_a_gap_and_the_daemon_returns_to_live_audio(enrolled, pulse, tmp_path, send):
+    path = write_audio(tmp_path / "long.wav", silence(120), "pcm_s16le")
+    daemon, subscriber = enrolled.daemon(
+        "--source", "mic:mic0", "--source", f"tape=file:{path}", start_new_session=True
+    )
+    subscriber.until(lambda stats: stats["audio_s"] > 3, type="stats")
+    send(daemon.pid, signal.SIGSTOP)
+    time.sleep(3)
+    send(daemon.pid, signal.SIGCONT)
+    gaps = {gap["stream"]: gap for gap in (subscriber.until(lambda e: e.get("dropped_s"), type="source") for _ in "ab")}
+    assert {stream: gap["status"] for stream, gap in gaps.items()} == {"mic0": "gap", "tape": "gap"}
+    assert all(gap["dropped_s"] > 2.5 for gap in gaps.values())
+    # Each stream's clock has kept up with the wall's.
+    opened = next(event["time"] for event in subscriber.events if event["type"] == "source")
+    assert gaps["tape"]["at"] == pytest.approx(gaps["tape"]["time"] - opened, abs=1)
+    after = subscriber.until(type="stats")
+    assert after["dropped_s"] == pytest.approx(sum(gap["dropped_s"] for gap in gaps.values()), abs=0.01)
+    assert subscriber.until(lambda stats: stats["audio_s"] > after["audio_s"], type="stats")["streams"] == 2

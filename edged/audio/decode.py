@@ -1,8 +1,7 @@
 """Reads audio files of any format that FFmpeg knows, in constant memory."""
 
-import itertools
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 import av
@@ -10,25 +9,26 @@ import numpy as np
 
 from edged.arrays import Floats
 from edged.audio import RATE_HZ
-from edged.audio.convert import Converter
+from edged.audio.framing import read_framing
+from edged.audio.track import Track
 from edged.errors import EdgedError
 
 log = logging.getLogger(__name__)
 
-_CHUNK_SAMPLES = 32_768
+_CHUNK_S = 1.5
 
 
-def read_chunks(path: Path | str) -> Generator[Floats]:
-    """Yields a file's audio as 16 kHz mono. A file that is damaged part of the way gives what it holds."""
+def read_chunks(path: Path | str, split: bool = False) -> Generator[Floats]:
+    """Yields a file's audio at 16 kHz: mono, or with `split` [channels, samples]. A damaged one gives what it holds."""
     try:
+        framing = read_framing(Path(path))
         # The prefix keeps a name with a colon a file name; the whitelist keeps a playlist off the network.
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore") as container:
-            if not container.streams.audio:
-                raise EdgedError("it has no audio track")
-            frames = _frames(container, path)
-            # Joined recordings may change format part of the way.
-            for _, run in itertools.groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
-                yield from _convert(run)
+        options = {"protocol_whitelist": "file"} | (framing.options or {})
+        with av.open(f"file:{path}", "r", framing.format, options, metadata_errors="ignore") as container:
+            track = Track(container)
+            yield from track.chunks(split, _CHUNK_S)
+            if framing.cut_short or track.incomplete:
+                log.warning("%s is damaged or cut short; using the audio that it holds", path)
     except OSError as error:
         raise EdgedError(f"cannot read {path}: {error.strerror}") from error
     except av.FFmpegError as error:
@@ -54,35 +54,3 @@ def read_folder(folder: Path) -> list[Floats]:
     if not paths:
         raise EdgedError(f"there are no recordings in {folder}")
     return [read_audio(path) for path in paths]
-
-
-def _frames(container: av.container.InputContainer, path: Path | str) -> Iterator[av.AudioFrame]:
-    """Decodes every packet that can be decoded. Raises only if none can."""
-    decoded = False
-    damage: av.FFmpegError | None = None
-    try:
-        for packet in container.demux(container.streams.audio[0]):
-            try:
-                frames = packet.decode()
-            except av.InvalidDataError as error:
-                damage = error
-                continue
-            for frame in frames:
-                decoded = True
-                yield frame
-    except av.FFmpegError as error:
-        damage = error
-    if damage and not decoded:
-        raise damage
-    if damage:
-        log.warning("%s is damaged or cut short; using the audio that it holds", path)
-
-
-def _convert(frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
-    first = next(frames)
-    converter = Converter(first.sample_rate, first.layout.nb_channels)
-    to_float = av.AudioResampler("flt", frame_size=_CHUNK_SAMPLES)
-    for frame in itertools.chain([first], frames, [None]):
-        for chunk in to_float.resample(frame):
-            yield converter.push(np.asarray(chunk.to_ndarray(), np.float32).reshape(-1, converter.channels))
-    yield converter.flush()

@@ -16,37 +16,44 @@ from edged.settings import Provider, load_settings
 def identify(
     files: Annotated[list[str], typer.Argument(metavar="FILE...")],
     as_json: Annotated[bool, typer.Option("--json", help="Print every identity event, one to a line.")] = False,
+    as_rttm: Annotated[bool, typer.Option("--rttm", help="Print each turn as a line of RTTM.")] = False,
+    split_channels: Annotated[bool, typer.Option("--split-channels", help="Make each channel a stream.")] = False,
     false_name_rate: FalseNameRateOption = None,
     provider: ProviderOption = Provider.CPU,
     home: HomeOption = None,
     model: ModelOption = None,
 ) -> None:
     """Say who speaks when in audio files."""
+    if as_json and as_rttm:
+        raise EdgedError("--json and --rttm are two formats; choose one")
+    from edged.audio.channels import input_name
     from edged.cli.lines import json_line, turn_line
     from edged.engine.core import Engine
-    from edged.identify import BATCH, identify_files
+    from edged.identify import identify_files, slots_for
     from edged.model.provider import start_runners
+    from edged.rttm import rttm_line
     from edged.speakers.library import Library, warn_if_empty
 
     settings = load_settings(None, false_name_rate=false_name_rate)
     models = open_shelf(home).load(model)
     with open_store(home) as store:
         gallery = Library(store, models).gallery()
-    engine = Engine(start_runners(models, min(len(files), BATCH), provider), gallery, settings.false_name_rate)
+    runners = start_runners(models, slots_for(len(files), split_channels), provider)
+    engine = Engine(runners, gallery, settings.false_name_rate)
     heard: set[str] = set()
     failed = False
-    for result in identify_files(engine, files):
+    for result in identify_files(engine, files, split_channels):
         if isinstance(result, EdgedError):
             log.error("%s", result)
             failed = True
             continue
         if not heard:
             warn_if_empty(gallery)
-        heard.add(result.stream)
+        heard.add(input_name(result.stream, split_channels))
         if as_json:
             print(json_line(result))
         elif result.final:
-            print(turn_line(result))
+            print(rttm_line(result) if as_rttm else turn_line(result))
     if failed:
         raise typer.Exit(1)
     if not heard:

@@ -1,87 +1,154 @@
-"""An open input device, and the ring between PortAudio's thread and the daemon's."""
+"""The process that holds one microphone open.
 
+PortAudio finds new devices only by closing every stream, and hangs for as long as a sound server does. In a process of
+its own, neither touches the daemon or another microphone. It loads no NumPy, so that it is small and starts quickly.
+
+It writes a line of JSON for each attempt to open the device. Once one succeeds and a byte has come on its standard
+input, it writes blocks: a `BLOCK_HEADER`, then interleaved float32. It ends when its standard input does.
+"""
+
+import json
+import os
+import signal
+import struct
+import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections import deque
+from typing import Any, BinaryIO, NamedTuple
 
-import numpy as np
-
-from edged.arrays import Floats
-from edged.audio import RATE_HZ, STEP_SAMPLES
+from edged.audio import RATE_HZ, STEP_S
 from edged.errors import EdgedError
-from edged.sources.devices import Device, permission_fix, portaudio
+from edged.sources.devices import (
+    AbsentError,
+    Device,
+    find_device,
+    input_devices,
+    name_list,
+    portaudio,
+    rescan,
+    unavailable,
+)
 
-_RING_S = 2.0
-# A resampler holds some samples back. With blocks of a whole step, every step would wait for the block after it.
-_RESAMPLED_BLOCK_S = 0.02
+BLOCK_HEADER = struct.Struct("dq")
+"""When the block's last sample arrived, by `time.monotonic`, and the index of its first."""
 
-
-class Block(NamedTuple):
-    samples: Floats
-    arrived: float
-    lost_before: int
-    """Samples that were dropped just before these."""
-
-
-class CaptureRing:
-    """Blocks of one size from one thread to another. When it is full, all but the newest are dropped."""
-
-    def __init__(self, blocks: int, block_samples: int, channels: int) -> None:
-        self._samples = np.zeros((blocks, block_samples, channels), np.float32)
-        self._arrived, self._lost_before = [0.0] * blocks, [0] * blocks
-        self._count = 0
-        self._lock = threading.Lock()
-
-    def put(self, samples: Floats, arrived: float, lost_before: int = 0) -> None:
-        with self._lock:
-            if self._count == len(self._samples):
-                lost_before += sum(self._lost_before) + self._count * self._samples.shape[1]
-                self._count = 0
-            self._samples[self._count] = samples
-            self._arrived[self._count], self._lost_before[self._count] = arrived, lost_before
-            self._count += 1
-
-    def take(self) -> list[Block]:
-        with self._lock:
-            count, self._count = self._count, 0
-            return list(map(Block, self._samples[:count].copy(), self._arrived, self._lost_before))
+_QUEUED_S = 3.0
+_PAUSE_S = 2.0
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 2.0
+_COMMON_RATES_HZ = (48_000, 44_100)
 
 
-class Capture:
-    """Opens a device as 16 kHz mono if it offers that, and otherwise as it is. `wake` is called after each block."""
+class Request(NamedTuple):
+    wanted: str
+    split: bool = False
+    others: tuple[str, ...] = ()
+    earlier: str = ""
+    """These two are as for `find_device`."""
 
-    def __init__(self, device: Device, wake: Callable[[], None]) -> None:
-        self._wake = wake
-        self._last_arrived = time.monotonic()
-        try:
-            self._open(device, RATE_HZ, 1, STEP_SAMPLES)
-        except portaudio().PortAudioError:
-            try:
-                self._open(device, device.rate_hz, device.channels, round(device.rate_hz * _RESAMPLED_BLOCK_S))
-            except portaudio().PortAudioError as error:
-                fix = permission_fix() or "stop any program that holds it"
-                raise EdgedError(f"cannot open the microphone {device.name!r} ({error.args[0]}); {fix}") from error
 
-    def start(self) -> None:
-        try:
-            self._stream.start()
-        except portaudio().PortAudioError as error:
-            raise EdgedError(f"the microphone does not start: {error.args[0]}") from error
+class Opened(NamedTuple):
+    name: str
+    rate_hz: int
+    channels: int
+    block_samples: int
+    devices: list[str]
 
-    def close(self) -> None:
-        """Blocks for as long as a stalled sound server does."""
-        self._stream.close()
 
-    def _open(self, device: Device, rate_hz: int, channels: int, block_samples: int) -> None:
-        self.rate_hz, self.channels = rate_hz, channels
-        self.ring = CaptureRing(round(_RING_S * rate_hz / block_samples), block_samples, channels)
-        self._stream = portaudio().InputStream(rate_hz, block_samples, device.index, channels, callback=self._on_block)
+class Problem(NamedTuple):
+    problem: str
+    absent: bool
+    devices: list[str] | None = None
+    """None if PortAudio could not list them."""
 
-    def _on_block(self, samples: Floats, count: int, _times: Any, status: Any) -> None:
+
+class _Blocks:
+    """From PortAudio's thread to the one that writes. When the daemon does not read, the oldest are dropped."""
+
+    def __init__(self) -> None:
+        self.rate_hz = RATE_HZ
+        self._queue: deque[bytes] = deque(maxlen=round(_QUEUED_S / STEP_S))
+        self._filled = threading.Event()
+        self._position = 0
+        self._last_arrived: float | None = None
+
+    def put(self, samples: Any, count: int, _times: Any, status: Any) -> None:
         arrived = time.monotonic()
-        # PortAudio says that it overflowed, but not by how much.
-        lost = max(round((arrived - self._last_arrived) * self.rate_hz) - count, 1) if status.input_overflow else 0
-        self._last_arrived = arrived
-        self.ring.put(samples, arrived, lost)
-        self._wake()
+        waited_s = arrived - (self._last_arrived or arrived)
+        if waited_s > _PAUSE_S:  # a sound server may now replay what it kept as if it were live, so start afresh
+            os._exit(0)
+        if status.input_overflow:  # PortAudio does not say by how much
+            self._position += max(round(waited_s * self.rate_hz) - count, 1)
+        self._queue.append(BLOCK_HEADER.pack(arrived, self._position) + samples[:])
+        self._position, self._last_arrived = self._position + count, arrived
+        self._filled.set()
+
+    def write_to(self, out: BinaryIO) -> None:
+        while self._filled.wait():
+            self._filled.clear()
+            while self._queue:
+                out.write(self._queue.popleft())
+                out.flush()
+
+
+def _open(device: Device, split: bool, blocks: _Blocks) -> Any:
+    """At 16 kHz if it can be. A card is opened with all its channels: asked for one, PortAudio keeps only the first."""
+    channels = (2 if split else 1) if device.converts else device.channels
+    for blocks.rate_hz in dict.fromkeys((RATE_HZ, device.rate_hz, *_COMMON_RATES_HZ)):
+        try:
+            layout = blocks.rate_hz, round(blocks.rate_hz * STEP_S), device.index, channels
+            return portaudio().RawInputStream(*layout, "float32", STEP_S, callback=blocks.put)
+        except portaudio().PortAudioError as error:
+            why = error.args[0]
+    others = name_list([other for other in input_devices() if other != device])
+    fix = f"plug it in, stop any program that holds it{others and f', or use mic:NAME with one of {others}'}"
+    raise unavailable(f"cannot open the microphone {device.name!r} ({why})", fix)
+
+
+def _wait_for_device(request: Request, blocks: _Blocks, out: BinaryIO) -> Any:
+    def say(news: Opened | Problem) -> None:
+        out.write(json.dumps(news._asdict()).encode() + b"\n")
+        out.flush()
+
+    retry_s = _FIRST_RETRY_S
+    while True:
+        names = None
+        try:
+            devices = input_devices()
+            names = [device.name for device in devices]
+            device = find_device(request.wanted, devices, request.others, request.earlier)
+            stream = _open(device, request.split, blocks)
+        except EdgedError as error:
+            say(Problem(str(error), isinstance(error, AbsentError), names))
+        else:
+            say(Opened(device.name, blocks.rate_hz, stream.channels, stream.blocksize, names))
+            return stream
+        time.sleep(retry_s)
+        retry_s = min(2 * retry_s, _LAST_RETRY_S)
+        rescan()
+
+
+def _obey(started: threading.Event) -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        started.set()
+    os._exit(0)
+
+
+def _main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # a terminal and systemd signal the whole group
+        signal.signal(number, signal.SIG_IGN)
+    out = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a driver's chatter must not get among the samples
+    started, blocks = threading.Event(), _Blocks()
+    threading.Thread(target=_obey, args=[started], daemon=True).start()
+    stream = _wait_for_device(Request(*json.loads(sys.argv[1])), blocks, out)
+    started.wait()
+    stream.start()
+    blocks.write_to(out)
+
+
+if __name__ == "__main__":
+    try:
+        _main()
+    finally:
+        os._exit(1)  # sounddevice's own exit would wait for a stalled sound server

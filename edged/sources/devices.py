@@ -1,10 +1,19 @@
 """Finds input devices through PortAudio, by name."""
 
 import os
+import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from edged.errors import EdgedError
+
+NO_DEVICES = "plug one in, and stop any program that holds it"
+_PLUGIN_CHANNELS = 32
+
+
+class AbsentError(EdgedError):
+    """The device is not there, or is busy, for now."""
 
 
 class Device(NamedTuple):
@@ -13,6 +22,11 @@ class Device(NamedTuple):
     channels: int
     rate_hz: int
     default: bool
+
+    @property
+    def converts(self) -> bool:
+        """Sound servers and ALSA's plugins claim dozens of channels, and make whichever are asked for."""
+        return self.channels >= _PLUGIN_CHANNELS and "(hw:" not in self.name
 
 
 def portaudio() -> Any:
@@ -35,30 +49,43 @@ def input_devices() -> list[Device]:
     ]
 
 
-def find_device(wanted: str) -> Device:
-    """The device with this name, else the only one whose name contains it. An empty name means the default."""
-    devices = input_devices()
+def find_device(wanted: str, devices: list[Device], others: Collection[str] = (), earlier: str = "") -> Device:
+    """The device with this name, else the only one whose name contains it. An empty name means the default.
+
+    A card that is plugged in again may get another number, so the name that it had `earlier` and the one `wanted` also
+    match under any number, unless that is a name in `others`: a second microphone of the same make.
+    """
+    free = [device for device in devices if device.name not in others]
     if wanted:
-        matches = [d for d in devices if d.name == wanted] or [d for d in devices if wanted.lower() in d.name.lower()]
+        matches = (
+            [device for device in devices if device.name == wanted]
+            or [device for device in free if _any_card(device.name) == _any_card(earlier or wanted)]
+            or [device for device in free if wanted.lower() in device.name.lower()]
+        )
     else:
         matches = [device for device in devices if device.default]
     if len(matches) == 1:
         return matches[0]
-    names = ", ".join(repr(device.name) for device in matches or devices)
+    names = name_list(matches or devices)
     if matches:
         raise EdgedError(f"several microphones match {wanted!r}; choose one of {names}")
     missing = f"no microphone matches {wanted!r}" if wanted else "there is no default microphone"
-    raise EdgedError(
-        f"{missing}; {permission_fix() or (f'use mic:NAME with one of {names}' if devices else NO_DEVICES)}"
-    )
+    raise unavailable(missing, f"plug it in, or use mic:NAME with one of {names}" if devices else NO_DEVICES)
 
 
-NO_DEVICES = "plug one in, and stop any program that holds it"
+def name_list(devices: list[Device]) -> str:
+    return ", ".join(repr(device.name) for device in devices)
 
 
-def permission_fix() -> str | None:
+def unavailable(problem: str, fix: str) -> EdgedError:
+    """Waiting may mend it, unless this user lacks permission."""
+    denied = permission_fix()
+    return EdgedError(f"{problem}; {denied}") if denied else AbsentError(f"{problem}; {fix}")
+
+
+def permission_fix(nodes: Path = Path("/dev/snd")) -> str | None:
     """PortAudio leaves out the devices that it may not open, without saying so."""
-    if any(not os.access(node, os.R_OK | os.W_OK) for node in Path("/dev/snd").glob("pcm*c")):
+    if any(not os.access(node, os.R_OK | os.W_OK) for node in nodes.glob("pcm*c")):
         return "this user may not open the sound cards: run `sudo usermod -aG audio $USER` and log in again"
     return None
 
@@ -67,3 +94,7 @@ def rescan() -> None:
     """Looks for devices again, which kills every open stream. sounddevice offers only these private calls for it."""
     portaudio()._terminate()
     portaudio()._initialize()
+
+
+def _any_card(name: str) -> str:
+    return re.sub(r"\(hw:\d+,", "(hw:,", name)

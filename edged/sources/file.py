@@ -3,27 +3,26 @@
 import logging
 import time
 
-import numpy as np
-
 from edged.audio import RATE_HZ, STEP_SAMPLES
 from edged.audio.convert import rechunk
 from edged.audio.decode import read_chunks
 from edged.errors import EdgedError
 from edged.sources.base import Sink, Source
+from edged.sources.feed import Feed
 
 log = logging.getLogger(__name__)
 
 
 class FileSource(Source):
-    def __init__(self, stream: str, path: str) -> None:
-        self._stream = stream
-        self._chunks = read_chunks(path)
+    def __init__(self, feed: Feed, path: str) -> None:
+        self._feed = feed
+        self._chunks = read_chunks(path, feed.split)
         self._steps = rechunk(self._chunks, STEP_SAMPLES)
         self._next = next(self._steps, None)  # so that a bad file fails before the daemon is ready
         self._played_samples = 0
 
     def start(self, sink: Sink) -> None:
-        self._slot = sink.open(self._stream)
+        self._feed.open(sink)
         self._started = time.monotonic()
 
     def due(self) -> float:
@@ -34,17 +33,18 @@ class FileSource(Source):
             except EdgedError as error:
                 log.error("%s", error)
                 self.failed = True
-        return self._started + (self._played_samples + (0 if self._next is None else len(self._next))) / RATE_HZ
+        return self._started + (self._played_samples + (0 if self._next is None else self._next.shape[-1])) / RATE_HZ
 
     def pump(self, sink: Sink) -> None:
         arrived = self.due()
-        if self._next is None:
-            sink.close(self._slot, "lost" if self.failed else "closed")
-            self.ended = True
-        else:
-            sink.write(np.array([self._slot]), self._next[None], arrived)
-            self._played_samples += len(self._next)
-            self._next = None
+        while (step := self._next) is not None:
+            self._played_samples, self._next = self._played_samples + step.shape[-1], None
+            if not self._feed.drops(step.shape[-1] / RATE_HZ, arrived):
+                self._feed.write(step, arrived)
+                return
+            arrived = self.due()
+        self._feed.close("lost" if self.failed else "closed")
+        self.ended = True
 
     def close(self) -> None:
         self._chunks.close()

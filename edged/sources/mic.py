@@ -1,115 +1,119 @@
 """`mic` and `mic:NAME`."""
 
-import atexit
-import contextlib
 import logging
-import threading
 import time
 
-import numpy as np
-
+from edged.arrays import Floats
+from edged.audio import RATE_HZ, STEP_S
 from edged.audio.convert import Converter
-from edged.bell import Bell
 from edged.errors import EdgedError
 from edged.sources.base import Sink, Source
-from edged.sources.capture import Block, Capture
-from edged.sources.devices import find_device, portaudio, rescan
+from edged.sources.capture import Opened, Request
+from edged.sources.feed import Feed
+from edged.sources.recorder import Block, Recorder
 
 log = logging.getLogger(__name__)
 
 _CHECK_S = 0.5
 # Checks are counted, not seconds, so that a stall of this process is not taken for the device's.
-_CHECKS_TO_LOSE = 6
+_CHECKS_TO_LOSE, _CHECKS_TO_OPEN = 6, 30
 _SILENT_S = 5.0
-_RETRY_S = 1.0
-_CLOSE_S = 0.5
-
-_portaudio_lock = threading.Lock()  # its calls are not thread-safe
+# A resampler holds about this much back. With less to spare, each step would wait for the block after its own.
+_SPARE_S = 0.05
+MUTED = "sends only silence; unmute it, or raise its level (`alsamixer`, or the desktop's sound settings)"
 
 
 class MicSource(Source):
-    """An unplugged or stalled device raises nothing: its callbacks just stop. It is then reopened by name."""
+    """An unplugged or stalled device raises nothing: its blocks just stop. It is then reopened by name."""
 
-    def __init__(self, stream: str, device_name: str, only_microphone: bool) -> None:
-        self._stream, self._device_name, self._may_rescan = stream, device_name, only_microphone
-        device = find_device(device_name)
-        self._bell = Bell()
-        self._capture: Capture | None = Capture(device, self._bell.ring)
-        self.pollable = self._bell.fileno()
-        self._closing = threading.Event()
-        self._converter: Converter | None = None
-        self._lost_at: float | None = None
+    def __init__(self, feed: Feed, request: Request) -> None:
+        self._feed, self._request, self._others = feed, request, request.others
+        self._recorder = Recorder(request)
+        self.pollable = self._recorder.fileno()
+        self._first_problem = self._recorder.first_attempt()
+        if self._first_problem and not self._first_problem.absent:
+            self._recorder.close()
+            raise EdgedError(self._first_problem.problem)
+        self._next_position: int | None = None
+        self._began = False
         self._empty_checks = 0
-        self._zeros_s = 0.0
-        atexit.unregister(portaudio()._exit_handler)  # it would wait for a stalled sound server for ever
-        log.info("microphone %r: %d Hz, %d channel(s)", device.name, self._capture.rate_hz, self._capture.channels)
+        self._still_s = 0.0
 
     def start(self, sink: Sink) -> None:
-        self._slot = sink.open(self._stream)
+        self._feed.open(sink)
+        if self._first_problem:
+            self._feed.lose(self._first_problem.problem)
         self._next_check = time.monotonic() + _CHECK_S
-        if self._capture:
-            self._capture.start()
+        self._recorder.start()
 
     def due(self) -> float:
         return self._next_check
 
     def pump(self, sink: Sink) -> None:
-        self._bell.clear()
-        self._next_check = time.monotonic() + _CHECK_S
-        if (capture := self._capture) is None:
-            return
-        blocks = capture.ring.take()
-        for block in blocks:
-            self._hand_over(sink, capture, block)
-        self._empty_checks = 0 if blocks else self._empty_checks + 1
-        if self._empty_checks >= _CHECKS_TO_LOSE:
-            self._lose(sink, capture)
+        recorder, attempts, now = self._recorder, self._recorder.attempts, time.monotonic()
+        blocks = recorder.take()
+        if recorder.opened:
+            for block in blocks:
+                self._hand_over(recorder.opened, block)
+        elif recorder.problem:
+            self._feed.lose(recorder.problem.problem)
+        if blocks or recorder.attempts > attempts:
+            self._empty_checks, self._next_check = 0, now + _CHECK_S
+        elif now >= self._next_check:
+            self._empty_checks, self._next_check = self._empty_checks + 1, now + _CHECK_S
+            self._check()
+
+    def stop(self, sink: Sink) -> None:
+        self._feed.settle()
 
     def close(self) -> None:
-        self._closing.set()
-        if self._capture:
-            closer = threading.Thread(target=self._release, args=[self._capture], daemon=True)
-            closer.start()
-            closer.join(_CLOSE_S)
-        self._bell.close()
+        self._recorder.close()
 
-    def _hand_over(self, sink: Sink, capture: Capture, block: Block) -> None:
-        block_s = len(block.samples) / capture.rate_hz
-        if self._lost_at is not None:
-            log.info("microphone of stream %r is back", self._stream)
-            sink.interrupt(self._slot, "opened", max(block.arrived - block_s - self._lost_at, 0))
-            self._lost_at = None
-        elif block.lost_before:
-            sink.interrupt(self._slot, "gap", block.lost_before / capture.rate_hz)
-        self._converter = self._converter or Converter(capture.rate_hz, capture.channels)
-        sink.write(np.array([self._slot]), self._converter.push(block.samples)[None], block.arrived)
+    def _check(self) -> None:
+        recorder = self._recorder
+        if self._empty_checks == _CHECKS_TO_LOSE and not recorder.problem:
+            self._feed.lose("its microphone sends nothing; check the cable and the sound server")
+        patience = _CHECKS_TO_LOSE if recorder.opened or recorder.exited else _CHECKS_TO_OPEN
+        if self._empty_checks >= patience or (recorder.exited and self._next_position is not None):
+            recorder.restart(self._request)
+            self._next_position, self._empty_checks = None, 0
 
-        was_silent = self._zeros_s >= _SILENT_S
-        self._zeros_s = 0.0 if block.samples.any() else self._zeros_s + block_s
-        if was_silent != (self._zeros_s >= _SILENT_S):
-            sink.report(self._slot, "sound" if was_silent else "silent")
+    def _hand_over(self, device: Opened, block: Block) -> None:
+        feed, samples = self._feed, block.samples
+        if self._next_position is None:
+            self._begin(device, block)
+        else:
+            feed.skip((block.position - self._next_position) / device.rate_hz)
+        self._next_position = block.position + len(samples)
+        if feed.drops(len(samples) / device.rate_hz, block.arrived):
+            return
+        if feed.interrupted or not self._began:
+            self._converter = Converter(device.rate_hz, device.channels, feed.split)
+            if device.rate_hz != RATE_HZ:
+                samples = samples[-round(_SPARE_S * device.rate_hz) :]
+                feed.skip((STEP_S - _SPARE_S) * feed.interrupted)
+        self._began = True
+        feed.write(self._converter.push(samples), block.arrived)
+        self._notice_silence(block)
 
-    def _lose(self, sink: Sink, capture: Capture) -> None:
-        if self._lost_at is None:
-            log.warning("microphone of stream %r sends nothing; trying to reopen it", self._stream)
-            sink.interrupt(self._slot, "lost")
-            self._lost_at = time.monotonic() - _CHECKS_TO_LOSE * _CHECK_S
-        self._capture, self._converter, self._empty_checks = None, None, 0
-        threading.Thread(target=self._reopen, args=[capture], daemon=True).start()
+    def _begin(self, device: Opened, block: Block) -> None:
+        log.info("microphone %r: %d Hz, %d channel(s)", device.name, device.rate_hz, device.channels)
+        if self._began or self._feed.interrupted:
+            self._feed.skip_until(block.arrived - STEP_S)
+        others = (*self._others, *(name for name in device.devices if name != device.name))
+        self._request = self._request._replace(earlier=device.name, others=others)
+        if self._feed.lost:  # `opened` tells subscribers that it hears again
+            self._still_s = 0.0
 
-    def _reopen(self, old: Capture) -> None:
-        self._release(old)
-        while not self._closing.wait(_RETRY_S):
-            with _portaudio_lock, contextlib.suppress(EdgedError, portaudio().PortAudioError):
-                if self._may_rescan:
-                    rescan()
-                capture = Capture(find_device(self._device_name), self._bell.ring)
-                self._capture = capture  # if it does not start, it is lost again and released
-                with contextlib.suppress(EdgedError):
-                    capture.start()
-                return
+    def _notice_silence(self, block: Block) -> None:
+        was_silent = self._still_s >= _SILENT_S
+        self._still_s = 0.0 if is_moving(block.samples) else self._still_s + STEP_S
+        if was_silent != (self._still_s >= _SILENT_S):
+            self._feed.report("sound" if was_silent else "silent")
+            if not was_silent:
+                log.warning("the microphone of stream %r %s", self._feed.name, MUTED)
 
-    @staticmethod
-    def _release(capture: Capture) -> None:
-        with _portaudio_lock:
-            capture.close()
+
+def is_moving(samples: Floats) -> bool:
+    """A muted device repeats one value, which need not be zero."""
+    return bool((samples[1:] != samples[:-1]).any())

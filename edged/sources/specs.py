@@ -4,13 +4,17 @@ import contextlib
 import re
 from typing import NamedTuple
 
+from edged.audio.convert import MAX_MIXED_CHANNELS
 from edged.endpoints import Binder
 from edged.errors import EdgedError
 from edged.names import MAX_NAME_CHARACTERS, check_name, path_as_text
 from edged.settings import Settings
+from edged.sources.address import check_url, host_of
 from edged.sources.base import Source
+from edged.sources.capture import Request
+from edged.sources.feed import Feed
 
-_SPEC = re.compile(r"(?:([^:=]+)=)?(mic|file|stdin|zmq)(?::(.*))?", re.DOTALL)
+_SPEC = re.compile(r"(?:([^:=]+)=)?(mic|file|stdin|url|zmq)(?::(.*))?", re.DOTALL)
 
 
 class Spec(NamedTuple):
@@ -33,39 +37,54 @@ def parse_specs(settings: Settings) -> list[Spec]:
 
 def _parse(text: str) -> Spec:
     match = _SPEC.fullmatch(text)
-    if not match or (match[2] in ("file", "zmq") and not match[3]):
-        raise EdgedError(f"bad source {text!r}; use mic, mic:NAME, file:PATH, stdin or zmq:ENDPOINT")
+    if "://" in text and not (match and match[2] in ("url", "zmq")):  # what follows may hold a password
+        raise EdgedError(f"bad source {text.partition('://')[0] + '://...'!r}; use url:URL or zmq:ENDPOINT")
+    if not match or (match[2] in ("file", "url", "zmq") and not match[3]):
+        raise EdgedError(f"bad source {text!r}; use mic, mic:NAME, file:PATH, stdin, url:URL or zmq:ENDPOINT")
     name, kind, argument = match[1], match[2], match[3] or ""
     if name and kind == "zmq":
         raise EdgedError(f"bad source {text!r}; a zmq source's messages name their own streams")
-    default = path_as_text(argument)[-MAX_NAME_CHARACTERS:] if argument and kind != "stdin" else kind
+    shown = host_of(check_url(argument)) if kind == "url" else argument
+    default = path_as_text(shown)[-MAX_NAME_CHARACTERS:] if argument and kind != "stdin" else kind
     return Spec(kind, argument, check_name(name or default, "stream"))
 
 
 def capacity_for(specs: list[Spec], settings: Settings) -> int:
     """How many streams these sources can have open at once."""
-    return settings.max_streams if any(spec.kind == "zmq" for spec in specs) else len(specs)
+    if any(spec.kind == "zmq" for spec in specs):
+        return settings.max_streams
+    return min(len(specs) * (MAX_MIXED_CHANNELS if settings.split_channels else 1), settings.max_streams)
+
+
+def microphone_request(spec: Spec, specs: list[Spec], settings: Settings) -> Request:
+    others = tuple(other.argument for other in specs if other.kind == "mic" and other is not spec)
+    return Request(spec.argument, settings.split_channels, others)
 
 
 def open_sources(specs: list[Spec], settings: Settings, binder: Binder, stack: contextlib.ExitStack) -> list[Source]:
-    """Each kind is imported only if it is used: FFmpeg and PortAudio cost start-up time and memory."""
+    """Each kind is imported only if it is used: FFmpeg costs start-up time and memory."""
     sources: list[Source] = []
-    for kind, argument, stream in specs:
-        if kind == "mic":
+    for spec in specs:
+        feed = Feed(spec.stream, settings.split_channels)
+        if spec.kind == "mic":
             from edged.sources.mic import MicSource
 
-            sources.append(MicSource(stream, argument, only_microphone=sum(s.kind == "mic" for s in specs) == 1))
-        elif kind == "file":
+            sources.append(MicSource(feed, microphone_request(spec, specs, settings)))
+        elif spec.kind == "file":
             from edged.sources.file import FileSource
 
-            sources.append(FileSource(stream, argument))
-        elif kind == "stdin":
+            sources.append(FileSource(feed, spec.argument))
+        elif spec.kind == "stdin":
             from edged.sources.stdin import StdinSource
 
-            sources.append(StdinSource(stream, argument))
+            sources.append(StdinSource(feed, spec.argument))
+        elif spec.kind == "url":
+            from edged.sources.url import UrlSource
+
+            sources.append(UrlSource(feed, spec.argument))
         else:
             from edged.sources.socket import SocketSource
 
-            sources.append(SocketSource(binder, argument, settings))
+            sources.append(SocketSource(binder, spec.argument, settings))
         stack.callback(sources[-1].close)
     return sources

@@ -5,20 +5,20 @@ import sys
 import time
 
 import msgspec
-import numpy as np
 
 from edged.audio.convert import Converter
+from edged.audio.framing import SIGNATURES
 from edged.audio.pcm import PcmFormat
 from edged.errors import EdgedError
 from edged.sources.base import Sink, Source
+from edged.sources.feed import Feed
 
 _READ_BYTES = 1 << 16
-_FILE_SIGNATURES = (b"RIFF", b"OggS", b"fLaC", b"ID3")
 
 
 class StdinSource(Source):
-    def __init__(self, stream: str, options: str) -> None:
-        self._stream = stream
+    def __init__(self, feed: Feed, options: str) -> None:
+        self._feed = feed
         if sys.stdin is None or sys.stdin.isatty():
             raise EdgedError("stdin is closed or is a terminal; pipe raw samples into it")
         self.pollable = self._descriptor = sys.stdin.fileno()
@@ -29,26 +29,26 @@ class StdinSource(Source):
         except msgspec.ValidationError as error:
             example = "stdin:rate=48000,channels=2,format=f32le"
             raise EdgedError(f"bad stdin options {options!r}: {error}; write them as in {example}") from error
-        self._converter = Converter(self._format.rate, self._format.channels or 1)
+        self._converter = Converter(self._format.rate, self._format.channels or 1, feed.split)
         self._held = b""
         self._first = True
 
     def start(self, sink: Sink) -> None:
-        self._slots = np.array([sink.open(self._stream)])
+        self._feed.open(sink)
 
     def pump(self, sink: Sink) -> None:
         fresh = os.read(self._descriptor, _READ_BYTES)
         arrived = time.monotonic()
-        if self._first and fresh.startswith(_FILE_SIGNATURES):  # read as raw, it would give wrong names or none
+        if self._first and fresh.startswith(SIGNATURES):  # read as raw, it would give wrong names or none
             raise EdgedError("stdin holds an audio file, not raw samples; use file:PATH, or `arecord -t raw`")
         self._first = False
         data, channels = self._held + fresh, self._converter.channels
         whole = len(data) - len(data) % (channels * self._format.sample_bytes)
         self._held = data[whole:]
         samples = self._converter.push(self._format.decode(data[:whole], channels), last=not fresh)
-        sink.write(self._slots, samples[None], arrived)
+        self._feed.write(samples, arrived)
         if not fresh:
-            sink.close(int(self._slots[0]))
+            self._feed.close()
             self.ended = True
 
     def close(self) -> None:

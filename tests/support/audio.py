@@ -22,15 +22,39 @@ def turn_of(conversation, speaker):
     return conversation[round(turn.start * RATE_HZ) : round(turn.end * RATE_HZ)]
 
 
-def write_audio(path, audio, codec="pcm_f32le", rate=RATE_HZ, gains=(1,)):
-    """Writes 16 kHz mono at another rate, with a channel for each gain."""
-    audio = audio if rate == RATE_HZ else soxr.resample(audio, RATE_HZ, rate)
-    layout = {1: "mono", 2: "stereo"}[len(gains)]
-    with av.open(f"file:{path}", "w") as container:
-        stream = container.add_stream(codec, rate=rate, layout=layout)
-        container.start_encoding()
-        if len(audio):
-            frame = av.AudioFrame.from_ndarray(np.outer(gains, audio).astype(np.float32), "fltp", layout)
-            frame.sample_rate = rate
-            container.mux([*stream.encode(frame), *stream.encode(None)])
+def at_rate(audio, rate):
+    return audio if rate == RATE_HZ else soxr.resample(audio, RATE_HZ, rate)
+
+
+def in_turn(*voices, pause_s=1):
+    """A call, [channels, samples]: each voice on its own channel, one after the other."""
+    parts = [np.concatenate([voice, silence(pause_s)]) for voice in voices]
+    return np.hstack([np.outer(row, part) for row, part in zip(np.eye(len(parts)), parts, strict=True)]).astype("f4")
+
+
+def likeness(heard, clean):
+    """Their correlation at the best lag: 1 for the same sound at any level or polarity, and 0 for unrelated ones."""
+    heard, clean = (np.asarray(audio, float) - np.mean(audio) for audio in (heard, clean))
+    size = 1 << (len(heard) + len(clean)).bit_length()
+    products = np.fft.irfft(np.fft.rfft(heard, size) * np.fft.rfft(clean, size).conj())
+    return np.abs(products).max() / (np.linalg.norm(heard) * np.linalg.norm(clean))
+
+
+def write_audio(path, audio, codec="pcm_f32le", rate=RATE_HZ, gains=(1,), container=None, video=False, **options):
+    """Writes 16 kHz audio at another rate. Mono gets a channel for each gain; [channels, samples] keeps its own."""
+    channels = at_rate(audio.T, rate).T if audio.ndim == 2 else np.outer(gains, at_rate(audio, rate))
+    layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}[len(channels)]
+    with av.open(f"file:{path}", "w", container, container_options=options) as file:
+        pictures = file.add_stream("mpeg4", rate=1, width=32, height=32) if video else None
+        stream = file.add_stream(codec, rate=rate, layout=layout)
+        file.start_encoding()
+        if pictures:
+            file.mux([*pictures.encode(av.VideoFrame(32, 32, "yuv420p")), *pictures.encode(None)])
+        for start in range(0, channels.shape[1], rate):
+            samples = np.ascontiguousarray(channels[:, start : start + rate].T, np.float32)
+            frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", layout)
+            frame.sample_rate, frame.pts = rate, start
+            file.mux(stream.encode(frame))
+        if channels.size:
+            file.mux(stream.encode(None))
     return path

@@ -1,0 +1,49 @@
+"""What a file's first and last bytes say that FFmpeg does not: whether it is all there, and how to open it."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+SIGNATURES = (b"RIFF", b"RF64", b"OggS", b"fLaC", b"ID3", b"FORM", b"caff", b".snd", b"#!AMR", b"\x1aE\xdf\xa3")
+
+# Telephone systems save bare samples, and only the suffix tells which. FFmpeg knows the rates of the others.
+_HEADERLESS = {".ul": "mulaw", ".ulaw": "mulaw", ".mulaw": "mulaw", ".al": "alaw", ".alaw": "alaw"}
+_MAX_OGG_PAGE_BYTES = 65_307
+_OGG_HEADER_BYTES, _OGG_LAST_PAGE = 27, 4
+
+
+class Framing(NamedTuple):
+    format: str | None = None
+    options: dict[str, str] | None = None
+    cut_short: bool = False
+
+
+def read_framing(path: Path) -> Framing:
+    if not path.is_file():  # a pipe can be read only once
+        return Framing()
+    with path.open("rb") as file:
+        head, size = file.read(28), file.seek(0, os.SEEK_END)
+        if head.startswith((b"RIFF", b"RF64")) and head[8:12] == b"WAVE":
+            stated = 8 + int.from_bytes(head[4:8] if head.startswith(b"RIFF") else head[20:28], "little")
+            # A recorder that is stopped, or that writes to a pipe, leaves the length that it began with.
+            options = {"ignore_length": str(int(stated + 1 < size)), "max_probe_packets": "1"}
+            return Framing("wav", options, cut_short=stated > size + 8 and not is_placeholder(stated))
+        if head.startswith(b"OggS"):
+            return Framing(cut_short=not _ends_with_last_page(file, size))
+    if not head.startswith(SIGNATURES) and (law := _HEADERLESS.get(path.suffix.lower())):
+        return Framing(law, {"sample_rate": "8000"})
+    return Framing()
+
+
+def is_placeholder(size_bytes: int) -> bool:
+    """Writers who cannot know a length state about the most that 31 or 32 bits hold."""
+    return any(abs(size_bytes - limit) <= 1 << 17 for limit in (1 << 31, 1 << 32))
+
+
+def _ends_with_last_page(file: BinaryIO, size: int) -> bool:
+    file.seek(max(size - _MAX_OGG_PAGE_BYTES, 0))
+    page = b"OggS" + file.read().rpartition(b"OggS")[2]
+    if len(page) < _OGG_HEADER_BYTES:
+        return False
+    body = _OGG_HEADER_BYTES + page[_OGG_HEADER_BYTES - 1]
+    return bool(page[5] & _OGG_LAST_PAGE) and len(page) >= body + sum(page[_OGG_HEADER_BYTES:body])

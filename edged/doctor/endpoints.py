@@ -1,0 +1,35 @@
+"""Whether the daemon's endpoints are its own, or free for it."""
+
+import contextlib
+from collections.abc import Iterator
+
+import zmq
+
+from edged.control import Control
+from edged.doctor.findings import Finding, guarded
+from edged.endpoints import Binder
+from edged.errors import EdgedError
+from edged.home import Home
+from edged.keys import Keyring
+from edged.settings import Settings
+from edged.sources.specs import Spec
+
+
+def check_endpoints(settings: Settings, specs: list[Spec], home: Home, daemon: Control | None) -> Iterator[Finding]:
+    if daemon:
+        found = daemon.describe()
+        yield Finding("endpoint", "ok", f"a daemon with {len(found.streams)} stream(s) publishes on {found.publish}")
+        return
+    endpoints = [settings.publish or home.events_endpoint, settings.control or home.control_endpoint]
+    endpoints += [spec.argument for spec in specs if spec.kind == "zmq"]
+    with contextlib.closing(Binder(Keyring(home))) as binder:
+        for endpoint in endpoints:
+            yield from guarded("endpoint", _bind(binder, endpoint, settings.socket_group))
+
+
+def _bind(binder: Binder, endpoint: str, group: str | None) -> Iterator[Finding]:
+    try:
+        binder.bind(zmq.PUB, endpoint, group)
+    except EdgedError as error:
+        raise EdgedError(str(error) if ";" in str(error) else f"{error}; free it, or choose another") from error
+    yield Finding("endpoint", "ok", f"{endpoint} is free")
