@@ -25,6 +25,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename="kebab"):
 
     home: str | None = None
     source: Annotated[list[str], msgspec.Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["mic"])
+    split_channels: bool = False
     publish: str | None = None
     control: str | None = None
     metrics: str | None = None

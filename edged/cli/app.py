@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edged import __version__
-from edged.cli import daemon, demo, identify, keys, live, models, speakers
+from edged.cli import daemon, demo, devices, doctor, identify, keys, live, models, speakers
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -34,7 +34,8 @@ for command in (
     live.status,
     live.mute,
     live.unmute,
-    daemon.devices,
+    devices.devices,
+    doctor.doctor,
     models.calibrate,
 ):
     app.command()(command)

@@ -1,13 +1,11 @@
-"""`edged run` and `devices`."""
+"""`edged run`."""
 
 import functools
 from typing import Annotated
 
 import typer
 
-from edged.cli.console import printable
 from edged.cli.options import ConfigOption, FalseNameRateOption, HomeOption, ModelOption
-from edged.errors import EdgedError
 from edged.settings import Provider, load_settings
 
 
@@ -16,8 +14,11 @@ def run(
         list[str] | None,
         typer.Option(
             metavar="SPEC",
-            help="mic, mic:NAME, file:PATH, stdin or zmq:ENDPOINT. Repeatable.  [default: mic]",
+            help="mic, mic:NAME, file:PATH, stdin, url:URL or zmq:ENDPOINT. Repeatable.  [default: mic]",
         ),
+    ] = None,
+    split_channels: Annotated[
+        bool | None, typer.Option("--split-channels", help="Make each channel of a source a stream.")
     ] = None,
     publish: Annotated[
         str | None, typer.Option(metavar="ENDPOINT", help="Where events go.  [default: ipc://HOME/events.sock]")
@@ -46,6 +47,7 @@ def run(
         config,
         home=home and str(home),
         source=source or None,
+        split_channels=split_channels,
         publish=publish,
         control=control,
         metrics=metrics,
@@ -61,15 +63,3 @@ def run(
     from edged.daemon.run import run_daemon
 
     run_daemon(read_settings)
-
-
-def devices() -> None:
-    """List the microphones."""
-    from edged.sources.devices import NO_DEVICES, input_devices, permission_fix
-
-    found = input_devices()
-    if not found:
-        raise EdgedError(f"there is no microphone; {permission_fix() or NO_DEVICES}")
-    for device in found:
-        default = "\tdefault" if device.default else ""
-        print(f"mic:{printable(device.name)}\t{device.rate_hz} Hz\t{device.channels} channel(s){default}")
