@@ -39,6 +39,8 @@ FORMS = {
     "video.mp4": {"codec": "aac", "rate": 48_000, "gains": (1, 1), "video": True},
     "film.mkv": {"codec": "ac3", "rate": 48_000, "gains": (0, 0, 1, 0, 0, 0), "video": True},
     "planar 8 channels.m4a": {"codec": "aac", "rate": 48_000, "gains": (0,) * 7 + (1,)},
+    "asterisk.sln16": {"container": "s16le", "codec": "pcm_s16le"},
+    "asterisk.g722": {"codec": "g722"},
     "a wav.mp3": {"container": "wav"},
     "a wav.ulaw": {"container": "wav"},
     "an mp3.jpg": {"container": "mp3", "codec": "libmp3lame", "rate": 44_100},
@@ -48,7 +50,16 @@ FORMS = {
     "integer scale.wav": {"gains": (32_768,)},
     "quiet.wav": {"gains": (0.01,)},
 }
-TELEPHONE = ["mu-law.wav -e u-law", "a-law.wav -e a-law", "gsm.wav -e gsm", "a.gsm", "a.ul", "a.al", "a.amr-nb -C 7"]
+TELEPHONE = [
+    "mu-law.wav -e u-law",
+    "a-law.wav -e a-law",
+    "gsm.wav -e gsm",
+    "a.gsm",
+    "a.ul",
+    "a.al",
+    "a.sln",
+    "a.amr-nb -C 7",
+]
 
 
 @pytest.fixture(scope="module")

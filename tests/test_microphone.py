@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from edged.audio.decode import read_audio
-from edged.sources.devices import AbsentError, Device, find_device, permission_fix
+from edged.sources.devices import AbsentError, Device, find_device
 from support.audio import silence, turn_of, write_audio
 from support.decisions import final_names
 from support.pulse import ANY_CARD, CARD, ONLY_48_KHZ_STEREO, STEREO, pulse_for
@@ -91,10 +91,11 @@ def test_without_portaudio_one_line_names_the_package(edged, tmp_path):
     assert "apt install libportaudio2" in edged.refuses("run")
 
 
-def test_a_sound_card_that_may_not_be_opened_names_the_group(tmp_path):
-    assert permission_fix(tmp_path) is None
+def test_a_sound_card_that_may_not_be_opened_gets_one_line_that_names_the_group(edged, pulse, tmp_path):
     (tmp_path / "pcmC0D0c").symlink_to("nowhere")  # even root has no access to this
-    assert "usermod -aG audio" in permission_fix(tmp_path)
+    nodes = f"from edged.sources import devices; devices.NODES = devices.Path({str(tmp_path)!r})"
+    add_module(edged, tmp_path / "sitecustomize.py", nodes)
+    assert "usermod -aG audio" in edged.refuses("run", "--source", "mic:USB")
 
 
 def test_one_of_two_microphones_is_absent_then_comes_and_goes_and_the_other_misses_nothing(enrolled, pulse, john):

@@ -7,7 +7,11 @@ from typing import BinaryIO, NamedTuple
 SIGNATURES = (b"RIFF", b"RF64", b"OggS", b"fLaC", b"ID3", b"FORM", b"caff", b".snd", b"#!AMR", b"\x1aE\xdf\xa3")
 
 # Telephone systems save bare samples, and only the suffix tells which. FFmpeg knows the rates of the others.
-_HEADERLESS = {".ul": "mulaw", ".ulaw": "mulaw", ".mulaw": "mulaw", ".al": "alaw", ".alaw": "alaw"}
+_HEADERLESS = {
+    **dict.fromkeys((".ul", ".ulaw", ".mulaw"), ("mulaw", "8000")),
+    **dict.fromkeys((".al", ".alaw"), ("alaw", "8000")),
+    ".sln16": ("s16le", "16000"),
+}
 _MAX_OGG_PAGE_BYTES = 65_307
 _OGG_HEADER_BYTES, _OGG_LAST_PAGE = 27, 4
 
@@ -30,8 +34,8 @@ def read_framing(path: Path) -> Framing:
             return Framing("wav", options, cut_short=stated > size + 8 and not is_placeholder(stated))
         if head.startswith(b"OggS"):
             return Framing(cut_short=not _ends_with_last_page(file, size))
-    if not head.startswith(SIGNATURES) and (law := _HEADERLESS.get(path.suffix.lower())):
-        return Framing(law, {"sample_rate": "8000"})
+    if not head.startswith(SIGNATURES) and (bare := _HEADERLESS.get(path.suffix.lower())):
+        return Framing(bare[0], {"sample_rate": bare[1]})
     return Framing()
 
 

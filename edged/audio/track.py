@@ -74,8 +74,8 @@ class Track:
                     damage = damage if self._stream.codec_context.name.startswith("amr") else error
                     continue
                 for self._last in frames:
-                    if count := round(min(missing_s, _MAX_MISSING_S) * self._last.sample_rate):
-                        yield _silence_like(self._last, count)
+                    if missing_s:
+                        yield from _silence_like(self._last, min(missing_s, _MAX_MISSING_S))
                     missing_s = 0.0
                     yield self._last
         except av.InvalidDataError as error:
@@ -91,12 +91,13 @@ def _form(frame: av.AudioFrame) -> tuple[int, av.AudioLayout, str]:
     return frame.sample_rate, frame.layout, frame.format.name
 
 
-def _silence_like(frame: av.AudioFrame, samples: int) -> av.AudioFrame:
-    silence = av.AudioFrame(frame.format.name, frame.layout, samples)
-    silence.sample_rate = frame.sample_rate
-    for plane in silence.planes:
-        plane.update((b"\x80" if frame.format.packed.name == "u8" else b"\0") * plane.buffer_size)
-    return silence
+def _silence_like(frame: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
+    for left in range(round(seconds * frame.sample_rate), 0, -frame.sample_rate):
+        silence = av.AudioFrame(frame.format.name, frame.layout, min(left, frame.sample_rate))
+        silence.sample_rate = frame.sample_rate
+        for plane in silence.planes:
+            plane.update((b"\x80" if frame.format.packed.name == "u8" else b"\0") * plane.buffer_size)
+        yield silence
 
 
 def _gathered(frames: Iterator[av.AudioFrame], samples: int) -> Iterator[Floats]:

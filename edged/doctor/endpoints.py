@@ -25,6 +25,11 @@ def check_endpoints(settings: Settings, specs: list[Spec], home: Home, daemon: C
     with contextlib.closing(Binder(Keyring(home))) as binder:
         for endpoint in endpoints:
             yield from guarded("endpoint", _bind(binder, endpoint, settings.socket_group))
+    if settings.metrics:
+        from edged.daemon.metrics import serve_metrics
+
+        with serve_metrics(settings.metrics):
+            yield Finding("endpoint", "ok", f"{settings.metrics} is free for metrics")
 
 
 def _bind(binder: Binder, endpoint: str, group: str | None) -> Iterator[Finding]:

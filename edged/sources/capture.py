@@ -35,7 +35,7 @@ BLOCK_HEADER = struct.Struct("dq")
 
 _QUEUED_S = 3.0
 _PAUSE_S = 2.0
-_FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 2.0
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 3.0
 _COMMON_RATES_HZ = (48_000, 44_100)
 
 
@@ -114,18 +114,20 @@ def _wait_for_device(request: Request, blocks: _Blocks, out: BinaryIO) -> Any:
     while True:
         names = None
         try:
+            if retry_s > _FIRST_RETRY_S:
+                rescan()
             devices = input_devices()
             names = [device.name for device in devices]
             device = find_device(request.wanted, devices, request.others, request.earlier)
             stream = _open(device, request.split, blocks)
-        except EdgedError as error:
-            say(Problem(str(error), isinstance(error, AbsentError), names))
+        except Exception as error:  # nobody sees this process's standard error
+            problem = str(error) if isinstance(error, EdgedError) else f"PortAudio failed: {error!r}"
+            say(Problem(problem, isinstance(error, AbsentError), names))
         else:
             say(Opened(device.name, blocks.rate_hz, stream.channels, stream.blocksize, names))
             return stream
         time.sleep(retry_s)
         retry_s = min(2 * retry_s, _LAST_RETRY_S)
-        rescan()
 
 
 def _obey(started: threading.Event) -> None:

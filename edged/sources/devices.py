@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from edged.errors import EdgedError
 
+NODES = Path("/dev/snd")
 NO_DEVICES = "plug one in, and stop any program that holds it"
 _PLUGIN_CHANNELS = 32
 
@@ -83,16 +84,17 @@ def unavailable(problem: str, fix: str) -> EdgedError:
     return EdgedError(f"{problem}; {denied}") if denied else AbsentError(f"{problem}; {fix}")
 
 
-def permission_fix(nodes: Path = Path("/dev/snd")) -> str | None:
+def permission_fix() -> str | None:
     """PortAudio leaves out the devices that it may not open, without saying so."""
-    if any(not os.access(node, os.R_OK | os.W_OK) for node in nodes.glob("pcm*c")):
+    if any(not os.access(node, os.R_OK | os.W_OK) for node in NODES.glob("pcm*c")):
         return "this user may not open the sound cards: run `sudo usermod -aG audio $USER` and log in again"
     return None
 
 
 def rescan() -> None:
     """Looks for devices again, which kills every open stream. sounddevice offers only these private calls for it."""
-    portaudio()._terminate()
+    if portaudio()._initialized:  # the last attempt may have failed
+        portaudio()._terminate()
     portaudio()._initialize()
 
 

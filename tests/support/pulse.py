@@ -26,7 +26,8 @@ if "edged.sources.capture" in sys.orig_argv:
             raise sounddevice.PortAudioError("Invalid sample rate")
         return stream(rate, block, device, channels, *rest, **options)
     sounddevice.RawInputStream = refusing
-    sounddevice.query_devices = lambda: [device | {"max_input_channels": 2} for device in devices()]
+    sounddevice.query_devices = lambda *one: devices(*one) if one else [
+        device | {"max_input_channels": 2} for device in devices()]
 """
 # ALSA lists the first name, and opens it as the second with what follows the colon as its arguments.
 CARD = """
