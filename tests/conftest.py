@@ -19,7 +19,7 @@ from edged.speakers.library import Library
 from edged.speakers.store import Store
 from support.audio import turn_of
 from support.cli import Edged
-from support.training import HOURS, Trained, write_corpora
+from support.training import write_corpora
 
 settings.register_profile("edged", deadline=None, derandomize=True, database=None, max_examples=15)
 settings.load_profile("edged")
@@ -117,15 +117,18 @@ def tiny_corpora(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained(tiny_corpora, tmp_path_factory):
-    """Runs the recipe's command for a kind, once."""
+    """Runs the recipe's commands for a bundled model, once, and gives its file."""
     out = tmp_path_factory.mktemp("run")
 
     @functools.cache
-    def train(kind):
-        folder = out / kind
-        command = [sys.executable, "-m", "edged_training.recipe", kind, tiny_corpora, "--out", folder]
-        subprocess.run([*command, "--hours", str(HOURS)], check=True)
-        return Trained(folder / f"{kind}.onnx", next(folder.glob("*.weights.h5")))
+    def train(name):
+        recipe, arguments = (
+            [sys.executable, "-m", "edged_training.bundled.recipe"],
+            [name, tiny_corpora, "--out", out / name],
+        )
+        subprocess.run([*recipe, "train", *arguments, "--hours", "0.4", "--batch", "32", "--jobs", "1"], check=True)
+        subprocess.run([*recipe, "export", *arguments], check=True)
+        return out / name / f"{name}.onnx"
 
     return train
 

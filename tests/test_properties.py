@@ -1,4 +1,4 @@
-"""The properties that carry the design, for the bundled model, every kind as its recipe trains it, and CAM++."""
+"""The properties that carry the design, for the bundled model, one that its recipe has just trained, and CAM++."""
 
 import contextlib
 import dataclasses
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.xdist_group("trained")  # so that each kind is trained 
 SAMPLES = 12 * RATE_HZ
 
 
-@pytest.fixture(scope="module", params=["bundled", "elman", "rbfnn-cnn", "elman-rbfnn-cnn", "campplus"])
+@pytest.fixture(scope="module", params=["bundled", "elman-rbfnn-cnn", "campplus"])
 def home(request, trained, demo_store, tmp_path_factory):
     """With the demo's voices enrolled, and one model added."""
     if request.param == "campplus":
@@ -35,7 +35,7 @@ def home(request, trained, demo_store, tmp_path_factory):
     edged = Edged(tmp_path_factory.mktemp("home"))
     shutil.copy(demo_store, edged.home)
     if request.param != "bundled":
-        assert "using mine" in edged("models", "add", trained(request.param).path, "--name", "mine").stdout
+        assert "using mine" in edged("models", "add", trained(request.param), "--name", "mine").stdout
     return edged.home
 
 

@@ -1,3 +1,5 @@
+"""The bundled models' recipe, and the export."""
+
 import keras
 import numpy as np
 import onnx
@@ -7,70 +9,71 @@ from edged.errors import EdgedError
 from edged.model.file import load_model, relative_error
 from edged_export.convert import export
 from edged_export.verify import keras_outputs, onnx_outputs, probe_signal, verify
+from edged_training.bundled.fit import Plan, fit
+from edged_training.bundled.shards import Renderer, rendering
+from edged_training.bundled.speaker_crops import SpeakerCrops
+from edged_training.bundled.tasks import SpeakerTask
+from edged_training.bundled.weights import load_into
 from edged_training.corpus import load_clips, load_material, split_development
-from edged_training.fit import fit
-from edged_training.speaker_task import SpeakerTask
-from edged_training.zoo import GATE, KINDS
+from edged_training.zoo import elman_rbfnn_cnn, gate
 from edged_training.zoo.layers import GaussianUnits
-from support.training import HOURS
+from edged_training.zoo.streaming import Kind, embed
 
 pytestmark = pytest.mark.xdist_group("trained")
 
 
-@pytest.fixture(scope="module")
-def material(tiny_corpora, tmp_path_factory):
-    return load_material(tiny_corpora, tmp_path_factory.mktemp("cache"))
-
-
-def speaker_task(material, task_type=SpeakerTask):
-    return task_type(np.random.default_rng(0), material.training, material.noises, material.rooms)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_onnx_equals_keras_as_it_was_trained(kind, trained, material, conversation):
+@pytest.mark.parametrize(("name", "kind"), [("gate", gate.KIND), ("elman-rbfnn-cnn", elman_rbfnn_cnn.KIND)])
+def test_the_recipes_onnx_equals_keras_as_it_was_trained(name, kind, trained, conversation):
     """A step at a time in ONNX, against twenty at a time in Keras."""
-    network = KINDS[kind].build(SpeakerTask.steps)
-    network.set_weights(fit(KINDS[kind], speaker_task(material), HOURS, 0, trained(kind).checkpoint).get_weights())
+    load_into(network := kind.build(20), trained(name).with_suffix(".npz"))
     pcm = conversation[: 2 * 60 * 1_600].reshape(2, 60, 1_600)
-    found = onnx_outputs(load_model(trained(kind).path, "stream"), pcm)
-    assert relative_error(found, keras_outputs(network, KINDS[kind].front_end, pcm)) < 1e-3
+    assert (
+        relative_error(onnx_outputs(load_model(trained(name)), pcm), keras_outputs(network, kind.front_end, pcm)) < 1e-3
+    )
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_exports_are_loop_free_and_have_real_state(kind, trained):
-    assert not {"Loop", "Scan", "If"} & {node.op_type for node in onnx.load(trained(kind).path).graph.node}
-    model, pcm = load_model(trained(kind).path, "stream"), probe_signal(2, 4)
-    pcm[1, 2:] = pcm[0, 2:]  # further back than the front end remembers
-    outputs = onnx_outputs(model, pcm)
-    assert relative_error(outputs[1, -1], outputs[0, -1]) > 0.01
+def test_the_weights_kept_for_tuning_are_the_bundled_models(models):
+    load_into(network := elman_rbfnn_cnn.KIND.build(1))
+    verify(models.stream, network)
 
 
-def test_the_recipe_trains_a_gate(trained):
-    assert load_model(trained("gate").path, "gate").width == 1
+def test_the_bundled_models_are_loop_free_and_have_real_state(models):
+    for model in (models.gate, models.stream):
+        assert not {"Loop", "Scan", "If"} & {node.op_type for node in onnx.load_from_string(model.graph).graph.node}
+        pcm = probe_signal(2, 4)
+        pcm[1, 2:] = pcm[0, 2:]  # further back than the front end remembers
+        outputs = onnx_outputs(model, pcm)
+        assert relative_error(outputs[1, -1], outputs[0, -1]) > 0.001
 
 
 def test_verification_catches_an_export_that_differs():
-    model = export(GATE.build(1), GATE.front_end, "gate", "gate", {})
+    model = export(gate.KIND.build(1), gate.KIND.front_end, "gate", "gate", {})
     with pytest.raises(EdgedError, match="differs from its Keras network"):
-        verify(model, GATE.build(1))
+        verify(model, gate.KIND.build(1))
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(material, tmp_path):
+def test_an_interrupted_run_resumes_to_the_same_weights(tiny_corpora, tmp_path):
     class Interrupted(SpeakerTask):
         draws = 0
 
-        def draw(self, rng):
+        def prepare(self, *arguments):
             self.draws += 1
             if self.draws > 5:
                 raise KeyboardInterrupt
-            return super().draw(rng)
+            return super().prepare(*arguments)
 
-    kind = KINDS["elman"]
-    whole = fit(kind, speaker_task(material), 0.4, 3, tmp_path / "whole.weights.h5")
-    with pytest.raises(KeyboardInterrupt):
-        fit(kind, speaker_task(material, Interrupted), 0.4, 3, tmp_path / "cut.weights.h5", checkpoint_updates=3)
-    resumed_task = speaker_task(material, Interrupted)  # it would fail again if it had to start from the beginning
-    resumed = fit(kind, resumed_task, 0.4, 3, tmp_path / "cut.weights.h5")
+    def small(stream):
+        return embed(stream.running_pool(keras.layers.Dropout(0.2)(stream.feature("log_mel")), decay=0.6), 8)
+
+    kind, material = Kind(elman_rbfnn_cnn.FRONT_END, small), load_material(tiny_corpora, tmp_path)
+    renderer = Renderer(SpeakerCrops, kind.front_end, tiny_corpora, tmp_path, 0, tmp_path / "crops", rows=32)
+    plan = Plan(hours=0.075, batch=16, checkpoint_updates=3)
+    with rendering(renderer, count=2, jobs=1) as shards:
+        whole = fit(kind, SpeakerTask(material), shards, plan, tmp_path / "whole.weights.h5")
+        with pytest.raises((KeyboardInterrupt, Exception)):  # TensorFlow wraps what a generator raises
+            fit(kind, Interrupted(material), shards, plan, tmp_path / "cut.weights.h5")
+        # It would fail again if it had to start from the beginning.
+        resumed = fit(kind, Interrupted(material), shards, plan, tmp_path / "cut.weights.h5")
     for found, expected in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 

@@ -1,8 +1,6 @@
-"""A tiny corpus made from the demo's voices, and every kind trained on it."""
+"""A tiny corpus made from the demo's voices."""
 
 import csv
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import soxr
@@ -12,13 +10,6 @@ from edged.audio.decode import read_audio
 from edged.audio.simulate import coloured_noise
 from edged.demo import ENROLMENT
 from support.audio import write_audio
-
-HOURS = 0.5
-
-
-class Trained(NamedTuple):
-    path: Path
-    checkpoint: Path
 
 
 def write_corpora(root):

@@ -81,7 +81,8 @@ def fit(kind: Kind, task: Task, shards: Shards, plan: Plan, checkpoint: Path) ->
 
     for first in range(int(trainer.optimizer.iterations), updates, plan.checkpoint_updates):
         started, end = time.monotonic(), min(first + plan.checkpoint_updates, updates)
-        history = trainer.fit(((draw(update),) for update in range(first, end)), verbose=0, shuffle=False).history
+        batches = ((draw(update),) for update in range(first, end))
+        history = trainer.fit(batches, steps_per_epoch=end - first, verbose=0, shuffle=False).history
         partial = checkpoint.with_name(f"partial.{checkpoint.name}")
         trainer.save_weights(partial)
         partial.replace(checkpoint)
