@@ -44,7 +44,7 @@ def mqtt(
     Credentials come from EDGED_MQTT_USERNAME and EDGED_MQTT_PASSWORD.
     """
     if not importlib.util.find_spec("paho"):
-        raise EdgedError("the bridge needs the `mqtt` extra; run `pip install 'edged[mqtt]'`")
+        raise EdgedError("the bridge needs the `mqtt` extra; run `pip install paho-mqtt`")
     from edged.client import Subscriber
     from edged.control import events_endpoint
     from edged.home import Home

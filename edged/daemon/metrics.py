@@ -81,7 +81,7 @@ def _of_stats(stats: events.Stats) -> Iterator[Metric]:
         ("open_streams", "Streams that are open", stats.streams),
         ("speaking_streams", "Streams with an open turn", len(stats.speaking)),
         ("deaf_streams", "Open streams that are lost or send only zeros", len(stats.deaf)),
-        ("overloaded", "1 while the daemon cannot keep up", stats.overloaded),
+        ("overloaded", "1 if audio has just been dropped to keep up", stats.overloaded),
         ("muted_streams", "Streams that a client has muted", len(stats.muted)),
         ("real_time_factor", "Busy time over the audio's length, in the last 10 s", stats.real_time_factor),
     ):
