@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edged import __version__
-from edged.cli import daemon, demo, identify, keys, live, models, mqtt, service, speakers
+from edged.cli import daemon, demo, devices, doctor, identify, keys, live, models, mqtt, service, speakers
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -34,7 +34,8 @@ for command in (
     live.status,
     live.mute,
     live.unmute,
-    daemon.devices,
+    devices.devices,
+    doctor.doctor,
     models.calibrate,
     mqtt.mqtt,
 ):
@@ -44,3 +45,4 @@ app.add_typer(models.app, name="models")
 app.add_typer(keys.app, name="keys")
 app.add_typer(service.app, name="service")
 app.add_typer(importlib.import_module("edged_bench.cli").app, name="bench")  # by name, as the benches build on edged
+app.add_typer(importlib.import_module("edged_training.cli").app)  # `train` and `export`

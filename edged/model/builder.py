@@ -132,13 +132,19 @@ def without_unused(model: onnx.ModelProto) -> onnx.ModelProto:
     needed = {output.name for output in graph.output}
     for index in reversed(range(len(graph.node))):
         if needed.intersection(graph.node[index].output):
-            needed.update(graph.node[index].input)
+            needed.update(_reads(graph.node[index]))
         else:
             del graph.node[index]
     for index in reversed(range(len(graph.initializer))):
         if graph.initializer[index].name not in needed:
             del graph.initializer[index]
     return model
+
+
+def _reads(node: onnx.NodeProto) -> list[str]:
+    """The body of a loop may read tensors from outside it."""
+    inner = [name for attribute in node.attribute for part in attribute.g.node for name in _reads(part)]
+    return [*node.input, *inner]
 
 
 def _declare(name: str, shape: Sequence[int | str]) -> onnx.ValueInfoProto:
