@@ -1,9 +1,11 @@
-"""Small files that are replaced in one step, and that only their owner can read."""
+"""Files that are replaced in one step, and that only their owner can read."""
 
+import contextlib
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 import msgspec
 
@@ -13,19 +15,25 @@ from edged.home import as_owner_of
 T = TypeVar("T")
 
 
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes `path`'s place once it is whole. A failure, be it a full disk or kill -9, leaves the old."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".partial-", delete=False) as file:
+        try:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            Path(file.name).replace(path)
+        finally:
+            Path(file.name).unlink(missing_ok=True)
+
+
 def write_private(path: Path, content: bytes) -> None:
-    """A failure, be it a full disk or kill -9, leaves what was there."""
     try:
         with as_owner_of(path.parent if path.parent.exists() else path.parent.parent):
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".partial-", delete=False) as file:
-                try:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(file.fileno())
-                    Path(file.name).replace(path)
-                finally:
-                    Path(file.name).unlink(missing_ok=True)
+            with replacing(path) as file:
+                file.write(content)
     except OSError as error:
         raise EdgedError(f"cannot write {path}: {error.strerror}") from error
 

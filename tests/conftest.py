@@ -141,4 +141,4 @@ def voices(conversation):
 @pytest.fixture
 def served(enrolled):
     """A daemon with a zmq source: its process, a subscriber and a sender."""
-    return *enrolled.daemon("--source", f"zmq:{enrolled.audio_endpoint}"), enrolled.sender()
+    return *enrolled.daemon("--source", f"zmq:{enrolled.audio_endpoint}", "--idle-timeout-s", 300), enrolled.sender()

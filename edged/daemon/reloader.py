@@ -47,6 +47,7 @@ class Reloader:
 
     def __init__(self, settings: Settings, reread: Callable[[], Settings], bell: Bell) -> None:
         self._home, self._reread, self._bell = Home(settings.home), reread, bell
+        Store(self._home.speakers).close()  # creates it, which would otherwise look like a change
         self._seen = self._signatures()
         self._in_use = self._load(settings, None)
         self._worker: WindowWorker | None = None

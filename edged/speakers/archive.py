@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import msgspec
 
 from edged.audio import RATE_HZ, STEP_SAMPLES
 from edged.errors import EdgedError
+from edged.files import replacing
 from edged.names import speaker_name
 from edged.speakers.enrolment import MAX_RECORDING_S, MIN_SPEECH_S
 from edged.speakers.store import Store, digest
@@ -45,15 +45,8 @@ def export_speakers(store: Store, path: Path) -> int:
     try:
         if os.path.lexists(path) and not _is_export(path):
             raise EdgedError(f"{path} exists and is not an export; choose another file")
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".partial-", delete=False) as file:
-            try:
-                with zipfile.ZipFile(file, "w") as archive:
-                    count = _write(store, archive)
-                file.flush()
-                os.fsync(file.fileno())
-                Path(file.name).replace(path)
-            finally:
-                Path(file.name).unlink(missing_ok=True)
+        with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+            count = _write(store, archive)
     except OSError as error:
         raise EdgedError(f"cannot write {path}: {error.strerror}") from error
     return count

@@ -1,5 +1,6 @@
 """What the gate learns from: speech scattered over sounds that are not speech."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import ClassVar
@@ -51,16 +52,19 @@ class _Sounds:
         self._clips, self._samples = clips, samples
         shares = np.sqrt([len(clip.samples) * (1 if clip.condition == "neutral" else 3) for clip in clips])
         self._cumulative_shares = np.cumsum(shares / shares.sum())
-        self._backgrounds = []
-        for _ in range(_BACKGROUND_POOL):
-            if rng.random() < 0.55:  # at another speed, a dog or a baby is another dog or baby
-                length = fft.next_fast_len(int(samples * 2 ** rng.triangular(-1, 0, 1)), True)
-                sound = fft.irfft(fft.rfft(loop_crop(rng, pick(rng, noises), length)), samples)
-                sound = sound[::-1] if rng.random() < 0.25 else sound
-            else:
-                makers = (music, music, music, beeps, clicks, clicks, hum, _hiss, calls, rustle, rustle, rustle)
-                sound = pick(rng, makers)(rng, samples)
-            self._backgrounds.append(np.asarray(sound / rms(sound), np.float32))
+        self._noises, self._seed = noises, int(rng.integers(2**32))
+        self._sound = functools.cache(self._make_sound)
+
+    def _make_sound(self, index: int) -> Floats:
+        rng, samples = np.random.default_rng([self._seed, index]), self._samples
+        if rng.random() < 0.55:  # at another speed, a dog or a baby is another dog or baby
+            length = fft.next_fast_len(int(samples * 2 ** rng.triangular(-1, 0, 1)), True)
+            sound = fft.irfft(fft.rfft(loop_crop(rng, pick(rng, self._noises), length)), samples)
+            sound = sound[::-1] if rng.random() < 0.25 else sound
+        else:
+            makers = (music, music, music, beeps, clicks, clicks, hum, _hiss, calls, rustle, rustle, rustle)
+            sound = pick(rng, makers)(rng, samples)
+        return np.asarray(sound / rms(sound), np.float32)
 
     def voices(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Clips with pauses between, and each step's label."""
@@ -86,7 +90,7 @@ class _Sounds:
         """One to three sounds. Some start or stop part of the way, so that a sudden sound is not taken for speech."""
         total = np.zeros(self._samples, np.float32)
         for layer in range(rng.integers(1, 4)):
-            sound = np.roll(pick(rng, self._backgrounds), rng.integers(self._samples))
+            sound = np.roll(self._sound(int(rng.integers(_BACKGROUND_POOL))), rng.integers(self._samples))
             if rng.random() < 0.35:
                 start, end = np.sort(rng.integers(self._samples, size=2))
                 sound[:start] = sound[end:] = 0
