@@ -90,6 +90,6 @@ def topic(event: Event) -> bytes:
     return (b"identity" if isinstance(event, Identity) else b"source") + _quoted(event.stream)
 
 
-@functools.lru_cache(maxsize=1_024)
+@functools.lru_cache(maxsize=4_096)
 def _quoted(stream: str) -> bytes:
     return f"/{quote(stream, safe='')}/".encode()

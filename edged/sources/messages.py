@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
+from edged.arrays import Floats
 from edged.audio.convert import MAX_MIXED_CHANNELS
 from edged.audio.pcm import PcmFormat
 from edged.errors import EdgedError
@@ -12,6 +14,7 @@ from edged.names import check_name
 MAX_FRAME_BYTES = 64 << 20
 MAX_MESSAGE_S = 60
 _MAX_HEADER_BYTES = 1 << 20
+_BLOCK_SAMPLES = 16_384
 
 
 class Header(PcmFormat, frozen=True, kw_only=True):
@@ -39,6 +42,17 @@ def count_samples(header: Header, frames: Sequence[bytes | memoryview]) -> int:
     if samples > MAX_MESSAGE_S * header.rate:
         raise EdgedError(f"it holds more than {MAX_MESSAGE_S} s of audio; send it in pieces")
     return samples
+
+
+def by_channel(header: Header, data: bytes | memoryview) -> Floats:
+    """[channels, samples]. With many channels, a transpose is five times faster in blocks that fit the cache."""
+    if (channels := header.channel_count) > 1:
+        interleaved = np.frombuffer(data, f"u{header.sample_bytes}").reshape(-1, channels)
+        planar, rows = np.empty(interleaved.shape[::-1], interleaved.dtype), max(_BLOCK_SAMPLES // channels, 32)
+        for start in range(0, len(interleaved), rows):
+            planar[:, start : start + rows] = interleaved[start : start + rows].T
+        data = planar.ravel().data
+    return header.decode(data, 1).reshape(channels, -1)
 
 
 def parse_header(frame: bytes) -> Header:

@@ -17,7 +17,7 @@ from edged.events import SourceStatus
 from edged.settings import Settings
 from edged.sources.backlog import Backlog
 from edged.sources.base import Sink, Source
-from edged.sources.messages import MAX_FRAME_BYTES, Header, count_samples, parse_header
+from edged.sources.messages import MAX_FRAME_BYTES, Header, by_channel, count_samples, parse_header
 
 # Taking many messages before stepping makes a batch; taking them for too long starves the step.
 _GATHER_S = 0.005
@@ -91,7 +91,7 @@ class SocketSource(Source):
             self._heard[route.slots] = arrived
             if not route.backlog.drops(count / header.rate, arrived, self._rested_at):
                 self._report_drops(sink, route)
-                self._write(sink, route, header.decode(data[0], header.channel_count), arrived)
+                self._write(sink, route, by_channel(header, data[0]), arrived)
         if header.end:
             self._end(sink, [name for name in header.names if name in self._streams], "closed", arrived)
 
@@ -132,9 +132,9 @@ class SocketSource(Source):
     def _write(sink: Sink, route: _Route, samples: Floats, arrived: float) -> None:
         header, slots = route.header, route.slots
         if header.rate == RATE_HZ and header.channel_count == len(slots):
-            sink.write(slots, (sanitise(samples) if header.format == "f32le" else samples).T, arrived)
+            sink.write(slots, sanitise(samples) if header.format == "f32le" else samples, arrived)
             return
-        parts = np.split(samples, len(slots), axis=1) if len(slots) > 1 else [samples]
+        parts = samples[..., None] if header.streams else [samples.T]
         converted, rows_by_length = (
             [c.push(part) for c, part in zip(route.converters, parts, strict=True)],
             defaultdict(list),
