@@ -32,7 +32,7 @@ from edged_bench.accuracy import measure_clips
 from edged_bench.conditions import Surroundings, all_conditions
 from edged_bench.corpus import load_corpus
 from edged_bench.systems import EdgedSystem, remembering
-from edged_training.bundled.development import fit_effort_axis, hear_development, without_doubles
+from edged_training.bundled.development import fit_axes, hear_development, without_doubles
 from edged_training.corpus import load_material
 
 CLIPS = 120
@@ -80,7 +80,7 @@ def main(encoder, corpora, cache):
     conditions = [c for c in all_conditions(surroundings, []) if (c.group, c.level) in wanted]
     embed = remembering(runners.window.embed)
     runners.window.embed = embed
-    effort_axis = fit_effort_axis(np.random.default_rng(0), runners, material.training)
+    axes = fit_axes(np.random.default_rng(0), runners, material.training)
     print("| | Development |", *(f"{corpus.name} |" for corpus in tests), "At 5 dB | Named in 1 s |")
     for title, patches in VARIANTS.items():
         with ExitStack() as stack:
@@ -88,8 +88,8 @@ def main(encoder, corpora, cache):
                 stack.enter_context(change)
             trials, _ = hear_development(np.random.default_rng(0), runners, material)
             trials = without_doubles(trials)
-            calibration, _ = calibrate_window(np.random.default_rng(0), trials, effort_axis)
-            fit = names.fit_names(np.random.default_rng(0), trials, effort_axis)
+            calibration, _ = calibrate_window(np.random.default_rng(0), trials, axes)
+            fit = names.fit_names(np.random.default_rng(0), trials, axes)
             shares = [np.mean(fit.right_peaks[3] > fit.strangers[3].start)]
             calibrated = dataclasses.replace(models, calibrated=Calibrations(models.calibrations.stream, calibration))
             stack.enter_context(patch.object(WindowRunner, "embed", lambda _, windows: embed(windows)))

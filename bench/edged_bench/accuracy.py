@@ -1,14 +1,17 @@
 """`edged bench accuracy`: the clip protocol."""
 
+import contextlib
 import itertools
 import logging
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from edged.audio.decode import read_audio
 from edged_bench.conditions import CLEAN, Condition
-from edged_bench.corpus import Clip, Corpus
+from edged_bench.corpus import Clip, Corpus, write_wav
 from edged_bench.estimate import Estimate, estimate
 from edged_bench.results import Metric, Row
 from edged_bench.systems import Answer, System
@@ -49,10 +52,24 @@ def measure_clips(
         audio = [condition.apply(rng, clip.audio) for clip in clips]
         galleries = [_galleries(rng, corpus, clip.speaker, condition.enrolled, list(fillers)) for clip in clips]
         for system in systems:
-            system.enrol(corpus.enrolment | fillers)
+            with _enrolment(corpus, condition) as enrolment:
+                system.enrol(enrolment | fillers)
             outcomes = _Outcomes(clips, system.answer(audio, galleries))
             for group, level, rows in _parts(condition, clips):
                 yield Row(corpus.name, group, level, system.name, len(rows), outcomes.figures(rows))
+
+
+@contextlib.contextmanager
+def _enrolment(corpus: Corpus, condition: Condition) -> Iterator[dict[str, list[Path]]]:
+    if not condition.alters_enrolment:
+        yield corpus.enrolment
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        rng, files = np.random.default_rng(0), (Path(folder, f"{number}.wav") for number in itertools.count())
+        yield {
+            name: [write_wav(next(files), condition.apply(rng, read_audio(path))) for path in paths]
+            for name, paths in corpus.enrolment.items()
+        }
 
 
 def _galleries(

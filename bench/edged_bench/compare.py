@@ -45,7 +45,8 @@ class Comparison:
     def conversations(self, only: Sequence[str], count: int) -> Results:
         rows: list[Row] = []
         for corpus in self.corpora:
-            conditions = [c for c in self._conditions(corpus, only) if c.group not in ("length", "enrolled")]
+            wanted = self._conditions(corpus, only)
+            conditions = [c for c in wanted if c.group not in ("length", "enrolled") and not c.alters_enrolment]
             rows += conversations.measure_conversations(corpus, self.edged, self.peer, conditions, count)
             if self.surroundings.noises:
                 rows.append(conversations.measure_noise(corpus, self.edged, self.surroundings.noises))

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import soxr
 
 from edged.arrays import Floats
 from edged.audio import RATE_HZ
-from edged.audio.simulate import in_room, rms, with_noise
+from edged.audio.simulate import at_8_khz, in_room, rms, telephone, with_noise
 from edged_bench.corpus import Clip
 
 SNRS_DB = (20, 10, 5, 0)
@@ -24,6 +23,7 @@ class Condition:
     apply: Callable[[np.random.Generator, Floats], Floats] = lambda rng, audio: audio
     enrolled: int | None = None
     """How many speakers a gallery has, if not a whole fold."""
+    alters_enrolment: bool = False
 
 
 CLEAN = Condition("clean", "all")
@@ -52,15 +52,6 @@ def babbling(rng: np.random.Generator, audio: Floats, crowd: Sequence[Clip], snr
     return with_noise(audio, np.asarray(babble, np.float32), snr_db)
 
 
-def telephone(audio: Floats) -> Floats:
-    """300 to 3400 Hz, at 8 kHz, through 8-bit mu-law."""
-    hz = np.fft.rfftfreq(len(audio), 1 / RATE_HZ)
-    band = np.fft.irfft(np.fft.rfft(audio) * np.interp(hz, [200, 300, 3400, 3600], [0, 1, 1, 0]), len(audio))
-    narrow = soxr.resample(0.7 * band / (np.abs(band).max() + 1e-9), RATE_HZ, 8_000)
-    codes = np.round(127 * np.log1p(255 * np.abs(narrow)) / np.log(256))
-    return np.asarray(soxr.resample(np.sign(narrow) * (256 ** (codes / 127) - 1) / 255, 8_000, RATE_HZ), np.float32)
-
-
 def all_conditions(surroundings: Surroundings, crowd: Sequence[Clip]) -> list[Condition]:
     """Those that need noises or rooms are left out without them. Babble is made of the clips in `crowd`."""
 
@@ -78,7 +69,9 @@ def all_conditions(surroundings: Surroundings, crowd: Sequence[Clip]) -> list[Co
         *(noise(snr_db) for snr_db in SNRS_DB if surroundings.noises),
         *map(babble, SNRS_DB),
         *([Condition("channel", "reverberation", surroundings.reverberant)] if surroundings.rooms else []),
+        Condition("channel", "8 kHz", lambda rng, audio: at_8_khz(audio)),
         Condition("channel", "telephone", lambda rng, audio: telephone(audio)),
+        Condition("channel", "telephone, enrolled so", lambda rng, audio: telephone(audio), alters_enrolment=True),
         *map(length, LENGTHS_S),
         *(Condition("enrolled", str(size), enrolled=size) for size in (1, 3, LARGE_GALLERY)),
     ]

@@ -1,11 +1,14 @@
 """Evaluation corpora: `manifest.csv`, of `path, speaker, role` and optionally `sex, fold, condition`."""
 
 import csv
+import wave
 from dataclasses import dataclass
 from pathlib import Path
 
 from edged.arrays import Floats
+from edged.audio import RATE_HZ
 from edged.audio.decode import read_audio
+from edged.audio.pcm import to_peak_s16le
 from edged.errors import EdgedError
 
 
@@ -62,3 +65,10 @@ def _rows(manifest: Path) -> list[dict[str, str]]:
                     dict(zip(header, row + [""] * len(header), strict=False)) for row in table[index + 1 :] if any(row)
                 ]
     raise EdgedError(f"{manifest} has no header row with `path`, `speaker` and `role`")
+
+
+def write_wav(path: Path, audio: Floats) -> Path:
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, RATE_HZ, 0, "NONE", ""))
+        file.writeframes(to_peak_s16le(audio))
+    return path

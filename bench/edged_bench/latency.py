@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import time
-import wave
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +12,6 @@ import numpy as np
 from edged.arrays import Doubles, Floats
 from edged.audio import RATE_HZ, STEP_S, STEP_SAMPLES
 from edged.audio.decode import read_audio
-from edged.audio.pcm import to_peak_s16le
 from edged.audio.simulate import coloured_noise, stressed, with_noise
 from edged.client import Subscriber
 from edged.daemon.meter import Meter
@@ -35,6 +33,7 @@ from edged.settings import Provider, Settings
 from edged.speakers.library import Library
 from edged.speakers.store import Store
 from edged_bench.conditions import SNRS_DB
+from edged_bench.corpus import write_wav
 from edged_bench.timing import Spread, Stopwatch, machine
 
 log = logging.getLogger(__name__)
@@ -117,10 +116,7 @@ def _conditions(speech: Floats, noise: Floats, samples: int) -> Iterator[tuple[s
 
 
 def _play(name: str, samples: Floats, home: Home, provider: Provider, model: Path | None) -> tuple[Condition, str]:
-    path = home.folder / "condition.wav"
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, RATE_HZ, 0, "NONE", ""))
-        file.writeframes(to_peak_s16le(samples))
+    path = write_wav(home.folder / "condition.wav", samples)
     settings = Settings(
         home=str(home.folder),
         source=[f"bench=file:{path}"],

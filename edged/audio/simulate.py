@@ -1,4 +1,4 @@
-"""Simulated stress, noise and rooms, for training and the benches."""
+"""Simulated stress, noise, rooms and telephones, for training and the benches."""
 
 import numpy as np
 import soxr
@@ -99,3 +99,16 @@ def in_room(audio: Floats, response: Floats) -> Floats:
     size, delay = 1 << (len(audio) + len(response)).bit_length(), int(np.abs(response).argmax())
     wet = np.fft.irfft(np.fft.rfft(audio, size) * np.fft.rfft(response, size))[delay : delay + len(audio)]
     return np.asarray(wet * (rms(audio) / rms(wet)), np.float32)
+
+
+def at_8_khz(audio: Floats) -> Floats:
+    return np.asarray(soxr.resample(soxr.resample(audio, RATE_HZ, 8_000), 8_000, RATE_HZ))
+
+
+def telephone(audio: Floats) -> Floats:
+    """300 to 3400 Hz, at 8 kHz, through 8-bit mu-law."""
+    hz = np.fft.rfftfreq(len(audio), 1 / RATE_HZ)
+    band = np.fft.irfft(np.fft.rfft(audio) * np.interp(hz, [200, 300, 3400, 3600], [0, 1, 1, 0]), len(audio))
+    narrow = soxr.resample(0.7 * band / (np.abs(band).max() + 1e-9), RATE_HZ, 8_000)
+    codes = np.round(127 * np.log1p(255 * np.abs(narrow)) / np.log(256))
+    return np.asarray(soxr.resample(np.sign(narrow) * (256 ** (codes / 127) - 1) / 255, 8_000, RATE_HZ), np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 from edged.calibration.changes import ChangeFit, fit_stream_changes, fit_window_changes
 from edged.calibration.names import NameFit, fit_names
 from edged.calibration.trial_set import Degrade, TrialSet
-from edged.calibration.values import Calibration
+from edged.calibration.values import Axes, Calibration
 from edged.model.provider import Runners
 from edged.settings import DEFAULT_FALSE_NAME_RATE
 
@@ -23,26 +23,26 @@ def calibrate_stream(
     runners: Runners,
     trial_set: TrialSet,
     degrade: Degrade,
-    effort_axis: tuple[float, ...] = (),
+    axes: Axes = (),
 ) -> Fitted:
     changes = fit_stream_changes(rng, runners, trial_set, degrade)
-    return _fitted(fit_names(rng, trial_set, effort_axis), effort_axis, changes)
+    return _fitted(fit_names(rng, trial_set, axes), axes, changes)
 
 
-def calibrate_window(rng: np.random.Generator, trial_set: TrialSet, effort_axis: tuple[float, ...] = ()) -> Fitted:
-    return _fitted(fit_names(rng, trial_set, effort_axis), effort_axis, fit_window_changes(rng, trial_set))
+def calibrate_window(rng: np.random.Generator, trial_set: TrialSet, axes: Axes = ()) -> Fitted:
+    return _fitted(fit_names(rng, trial_set, axes), axes, fit_window_changes(rng, trial_set))
 
 
 def refit_names(rng: np.random.Generator, trial_set: TrialSet, earlier: Calibration) -> Fitted:
     """Starts from an earlier calibration, and keeps what it says of changes."""
-    names = fit_names(rng, trial_set, earlier.effort_axis, earlier.name_weights)
-    return _fitted(names, earlier.effort_axis, ChangeFit(earlier.change_weights, earlier.suspect_score, {}))
+    names = fit_names(rng, trial_set, earlier.axes, earlier.name_weights)
+    return _fitted(names, earlier.axes, ChangeFit(earlier.change_weights, earlier.suspect_score, {}))
 
 
-def _fitted(names: NameFit, effort_axis: tuple[float, ...], changes: ChangeFit) -> Fitted:
+def _fitted(names: NameFit, axes: Axes, changes: ChangeFit) -> Fitted:
     calibration = Calibration(
         name_weights=names.weights,
-        effort_axis=effort_axis,
+        axes=axes,
         strangers=names.strangers,
         change_weights=changes.weights,
         suspect_score=changes.suspect_score,

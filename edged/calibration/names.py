@@ -7,7 +7,7 @@ import numpy as np
 
 from edged.calibration.logistic import fit_logistic
 from edged.calibration.trial_set import TrialSet
-from edged.calibration.values import TAIL_SHARE, Tail
+from edged.calibration.values import TAIL_SHARE, Axes, Tail
 from edged.speakers.confidence import Scorer, Scores, Terms, name_terms
 
 _GALLERY_SIZES = (1, 2, 3, 6, 12, 50, 200, 600)
@@ -37,15 +37,19 @@ class NameFit(NamedTuple):
 def fit_names(
     rng: np.random.Generator,
     trial_set: TrialSet,
-    effort_axis: tuple[float, ...],
+    axes: Axes,
     earlier: tuple[float, ...] | None = None,
 ) -> NameFit:
-    others = len(trial_set.collections) - 1
-    sizes = sorted({min(size, others) for size in _GALLERY_SIZES})
-    score = Scorer(trial_set.centres, effort_axis)
-    scored = [(turn.speaker, score(turn.embeddings, turn.steps)) for turn in trial_set.turns]
-    repeats = -(-_MIN_TRIALS // len(scored))
-    by_size = {size: _trials(rng, trial_set, scored * repeats, size) for size in sizes}
+    sets = [trial_set, *([trial_set.by_telephone] if trial_set.by_telephone else [])]
+    sizes = sorted({min(size, len(trial_set.collections) - 1) for size in _GALLERY_SIZES})
+    scorers = [Scorer(own.centres, axes) for own in sets]
+    scored = [
+        (own, turn.speaker, score(turn.embeddings, turn.steps))
+        for own, score in zip(sets, scorers, strict=True)
+        for turn in own.turns
+    ]
+    scored = [scored[index] for index in rng.permutation(len(scored)).tolist()]
+    by_size = {size: _trials(rng, scored * -(-_MIN_TRIALS // len(scored)), size) for size in sizes}
 
     # One moment of each trial, and each turn once, so that the pull of earlier weights is against real data.
     rows = {
@@ -72,11 +76,12 @@ def fit_tail(peaks: np.ndarray) -> Tail:
     return Tail(float(start), float(excess.mean() / (1 - _CAPPED_SHARE / TAIL_SHARE)))
 
 
-def _trials(rng: np.random.Generator, trial_set: TrialSet, scored: list[tuple[int, Scores]], size: int) -> _Trials:
+def _trials(rng: np.random.Generator, scored: list[tuple[TrialSet, int, Scores]], size: int) -> _Trials:
     parts, right, known = [], [], []
-    fillers = ~np.isin(np.arange(len(trial_set.collections)), [turn.speaker for turn in trial_set.turns])
-    for speaker, scores in scored:
-        for speakers in _galleries(rng, trial_set.collections, fillers, speaker, size):
+    for trial_set, speaker, scores in scored:
+        if size >= len(trial_set.collections):
+            continue
+        for speakers in _galleries(rng, trial_set.collections, trial_set.fillers, speaker, size):
             parts.append(name_terms(scores.among(speakers)))
             right.append(speakers[parts[-1].closest] == speaker)
             known.append(speakers[0] == speaker)

@@ -1,5 +1,6 @@
 """Speakers to calibrate on: enrolled, and their other speech heard through the models."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -52,6 +53,13 @@ class TrialSet:
     collections: np.ndarray
     """Of each speaker."""
     turns: list[Turn]
+    by_telephone: "TrialSet | None" = None
+    """Some of the same speakers, both enrolled and heard in a narrow band."""
+
+    @functools.cached_property
+    def fillers(self) -> np.ndarray:
+        """Which speakers have no turns."""
+        return ~np.isin(np.arange(len(self.collections)), [turn.speaker for turn in self.turns])
 
 
 def hear_voices(runners: Runners, voices: Sequence[Voice], degrade: Degrade) -> tuple[TrialSet, TrialSet | None]:

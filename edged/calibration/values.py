@@ -7,6 +7,10 @@ import numpy as np
 
 TAIL_SHARE = 0.05
 
+Axes = tuple[tuple[float, ...], ...]
+"""Along which a unit embedding moves by about 1: from a neutral to an angry voice, and from wide-band to telephone
+audio. Empty if unknown."""
+
 
 class Tail(msgspec.Struct, frozen=True):
     """The highest log-odds that strangers' turns reach: TAIL_SHARE pass `start`, and ever fewer beyond it."""
@@ -21,8 +25,7 @@ class Tail(msgspec.Struct, frozen=True):
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     name_weights: tuple[float, ...]
     """Of the terms in `speakers.confidence`, which add up to the log-odds that the closest speaker is right."""
-    effort_axis: tuple[float, ...] = ()
-    """Along which a unit embedding moves by about 1 from a neutral to an angry voice. Empty if unknown."""
+    axes: Axes = ()
     strangers: dict[int, Tail]
     """For a few numbers of enrolled speakers."""
     change_weights: tuple[float, ...]

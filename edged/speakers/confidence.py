@@ -1,16 +1,18 @@
 """From similarities to the log-odds that the closest speaker is the one speaking, allowing for strangers."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from edged.arrays import Doubles, Floats, Indices
-from edged.calibration.values import Calibration
+from edged.calibration.values import Axes, Calibration
 from edged.speakers.gallery import Centres, unit
 
 _NEAR_SPEAKERS = 5
+_SORTED_SPEAKERS = 64  # fewer are sorted whole, which is quicker than partitioning them first
+# Wide-band speech scatters a little along the band's axis, and that much counts as nothing.
+_AXIS_FLOORS, _AXIS_SHIFTS = np.array([[-np.inf, 0.15], [0, 0.15]], np.float32)
 # Few speakers say little about what all have in common, so their mean is shrunk as if two more had scored zero.
 _PRIOR_SPEAKERS = 2
 # However good the match, two speakers who match alike cannot both be right.
@@ -22,24 +24,28 @@ class Scores(NamedTuple):
 
     similarity: Floats
     """[turns, speakers]"""
-    effort: Floats
-    """[turns, speakers]: how much more raised the voice is than each speaker's was at enrolment."""
     steps: np.ndarray
+    heard: Floats
+    """[turns, 2]: how raised each voice is, and how narrow its band."""
+    enrolled: Floats
+    """[speakers, 2]: the same for each enrolment."""
 
     def among(self, speakers: Indices) -> "Scores":
-        return Scores(self.similarity[:, speakers], self.effort[:, speakers], self.steps)
+        return self._replace(similarity=self.similarity[:, speakers], enrolled=self.enrolled[speakers])
 
 
 class Scorer:
-    def __init__(self, centres: Centres, effort_axis: Sequence[float]) -> None:
+    def __init__(self, centres: Centres, axes: Axes) -> None:
         self._centres = centres
-        self._axis = np.array(effort_axis or np.zeros(centres.means.shape[1]), np.float32)
-        self._enrolled_effort = centres.means @ self._axis
+        self._axes = np.array(axes or np.zeros((2, centres.means.shape[1])), np.float32).T
+        self._enrolled = self._along_axes(centres.means)
 
     def __call__(self, embeddings: Floats, steps: np.ndarray) -> Scores:
         directions = unit(embeddings)
-        effort = (directions @ self._axis)[:, None] - self._enrolled_effort
-        return Scores(self._centres.similarity(directions), effort, steps)
+        return Scores(self._centres.similarity(directions), steps, self._along_axes(directions), self._enrolled)
+
+    def _along_axes(self, directions: Floats) -> Floats:
+        return np.asarray(np.maximum(directions @ self._axes, _AXIS_FLOORS) - _AXIS_SHIFTS)
 
 
 class Terms(NamedTuple):
@@ -53,24 +59,34 @@ class Terms(NamedTuple):
         return np.asarray(np.minimum(self.values @ weights, _LOG_ODDS_PER_LEAD * self.lead))
 
 
-TERMS = ("constant", "similarity", "shortness", "both", "effort", "has others", "log speakers", "others", "near others")
+TERMS = (
+    *("constant", "similarity", "shortness", "both", "effort"),
+    *("has others", "log speakers", "others", "near others"),
+    *("shared band", "other band", "similarity in other band"),
+)
 
 
 def name_terms(scores: Scores) -> Terms:
-    """Short turns and raised voices score lower. A shared room or language raises the other speakers' scores too."""
+    """Short turns, raised voices and another band than the enrolment's score lower.
+
+    A narrow band that both share raises a stranger's score. A shared room or language raises everyone's.
+    """
     turns, speakers = scores.similarity.shape
     closest, count = scores.similarity.argmax(axis=1), min(speakers, 1 + _NEAR_SPEAKERS)
-    best = np.sort(np.partition(scores.similarity, -count, axis=1)[:, -count:], axis=1)
-    own, near, shortness = best[:, -1], best[:, :-1], scores.steps**-0.5
-    values = np.zeros((turns, len(TERMS)))
-    values[:, 0], values[:, 1], values[:, 2], values[:, 3] = 1, own, shortness, own * shortness
-    values[:, 4] = np.maximum(scores.effort[np.arange(turns), closest], 0)
+    best = scores.similarity if speakers < _SORTED_SPEAKERS else np.partition(scores.similarity, -count)[:, -count:]
+    best = np.sort(best)[:, -count:]
+    own, near, shortness, enrolled = best[:, -1], best[:, :-1], scores.steps**-0.5, scores.enrolled[closest]
+    raised, narrower = (scores.heard - enrolled).T
+    values = np.zeros((len(TERMS), turns))
+    values[0], values[1], values[2], values[3], values[4] = 1, own, shortness, own * shortness, np.maximum(raised, 0)
+    values[9], values[10] = scores.heard[:, 1] * enrolled[:, 1], np.abs(narrower)
+    values[11] = values[10] * own
     if speakers == 1:
-        return Terms(closest, values, np.full(turns, np.inf))
-    values[:, 5], values[:, 6] = 1, math.log(speakers)
-    values[:, 7] = (scores.similarity.sum(axis=1) - own) / (speakers - 1 + _PRIOR_SPEAKERS)
-    values[:, 8] = near.sum(axis=1) / (count - 1 + _PRIOR_SPEAKERS)
-    return Terms(closest, values, own - near[:, -1])
+        return Terms(closest, values.T, np.full(turns, np.inf))
+    values[5], values[6] = 1, math.log(speakers)
+    values[7] = (np.add.reduce(scores.similarity, axis=1) - own) / (speakers - 1 + _PRIOR_SPEAKERS)
+    values[8] = np.add.reduce(near, axis=1) / (count - 1 + _PRIOR_SPEAKERS)
+    return Terms(closest, values.T, own - near[:, -1])
 
 
 class Match(NamedTuple):
@@ -86,7 +102,7 @@ class Matcher:
     def __init__(self, centres: Centres | None, calibration: Calibration, false_name_rate: float) -> None:
         """`centres` is None if nobody is enrolled."""
         self._weights = np.array(calibration.name_weights)
-        self._score = Scorer(centres, calibration.effort_axis) if centres else None
+        self._score = Scorer(centres, calibration.axes) if centres else None
         self._needed = calibration.name_log_odds(len(centres.means) if centres else 0, false_name_rate)
 
     def __call__(self, embeddings: Floats, steps: np.ndarray) -> Match:

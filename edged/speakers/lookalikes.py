@@ -33,7 +33,9 @@ class Lookalikes:
             return None
         mean, steps = _best_centres(voiceprint)[:1], np.array([FULL_STEPS // 2])
         parts = [score(mean, steps) for score in (*self._blocks, self._recent_block())]
-        scores = Scores(np.hstack([p.similarity for p in parts]), np.hstack([p.effort for p in parts]), steps)
+        scores = Scores(
+            np.hstack([p.similarity for p in parts]), steps, parts[0].heard, np.vstack([p.enrolled for p in parts])
+        )
         terms = name_terms(scores.among(others))
         needed = self._calibration.name_log_odds(len(others), _DOUBLE_RATE)
         alike = terms.log_odds(np.array(self._calibration.name_weights))[0] >= needed
@@ -50,7 +52,7 @@ class Lookalikes:
         self._recent.append(_best_centres(voiceprint))
 
     def _recent_block(self) -> Scorer:
-        return Scorer(Centres(self._recent), self._calibration.effort_axis)
+        return Scorer(Centres(self._recent), self._calibration.axes)
 
 
 def _best_centres(voiceprint: Voiceprint) -> Floats:

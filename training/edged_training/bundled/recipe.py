@@ -18,7 +18,7 @@ from edged.errors import EdgedError
 from edged.model.file import load_model
 from edged.model.models import BUNDLED, Models
 from edged.model.provider import start_runners
-from edged_training.bundled.development import closed_set_accuracy, fit_effort_axis, hear_development, log_figures
+from edged_training.bundled.development import closed_set_accuracy, fit_axes, hear_development, log_figures
 from edged_training.bundled.shards import SHARD_ROWS, Renderer, rendering
 from edged_training.corpus import load_material
 
@@ -90,8 +90,8 @@ def export_model(name: Name, corpora: Corpora, out: Out, seed: Seed = 0) -> None
         gate = load_model((out if (out / "gate.onnx").exists() else BUNDLED) / "gate.onnx", "gate")
         rng, runners = np.random.default_rng(seed), start_runners(Models(gate, model), 32)
         trial_set, degrade = hear_development(rng, runners, material)
-        effort_axis = fit_effort_axis(rng, runners, material.training)
-        calibration, figures = calibrate_stream(rng, runners, trial_set, degrade, effort_axis)
+        axes = fit_axes(rng, runners, material.training)
+        calibration, figures = calibrate_stream(rng, runners, trial_set, degrade, axes)
         log_figures(closed_set_accuracy(trial_set) | figures)
         model = calibrated(model, calibration)
     (path := out / f"{name}.onnx").write_bytes(model.graph)

@@ -18,7 +18,7 @@ from edged.window.catalogue import Known
 from edged.window.convert import window_model
 from edged_training.bundled.development import (
     closed_set_accuracy,
-    fit_effort_axis,
+    fit_axes,
     hear_development,
     log_figures,
     without_doubles,
@@ -41,8 +41,8 @@ def recipe(
     material = load_material(corpora, out / "cache")
     trial_set, _ = hear_development(rng, runners, material)
     trial_set = without_doubles(trial_set)
-    effort_axis = fit_effort_axis(rng, runners, material.training)
-    calibration, figures = calibrate_window(rng, trial_set, effort_axis)
+    axes = fit_axes(rng, runners, material.training)
+    calibration, figures = calibrate_window(rng, trial_set, axes)
     log_figures(closed_set_accuracy(trial_set) | figures)
     fingerprint = unit(np.array(window.metadata.golden.outputs[0])).round(4).tolist()
     (path := out / f"{encoder.stem}.json").write_bytes(msgspec.json.encode(Known(fingerprint, calibration)) + b"\n")

@@ -46,7 +46,7 @@ def undecided(model: Model) -> Models:
     usual = load_models().calibrations.stream
     calibration = msgspec.structs.replace(
         usual,
-        effort_axis=(),
+        axes=(),
         strangers={1: Tail(_NEVER, 1.0)},
         change_weights=(-_NEVER, *[0.0] * (len(usual.change_weights) - 1)),
     )
