@@ -52,7 +52,9 @@ def test_each_fault_is_named_with_its_fix(enrolled, pulse):
     enrolled.env["CUDA_VISIBLE_DEVICES"] = ""
     with socket.create_server(("127.0.0.1", 0)) as taken:
         sources = ["mic:mic1", "mic:absent", "file:missing.wav", f"zmq:tcp://127.0.0.1:{taken.getsockname()[1]}"]
-        found = faults(enrolled, "--provider", "cuda", *(f"--source={spec}" for spec in sources))
+        metrics = f"127.0.0.1:{taken.getsockname()[1]}"
+        (config := enrolled.home / "edged.toml").write_text(f'source = {json.dumps(sources)}\nmetrics = "{metrics}"')
+        found = faults(enrolled, "--provider", "cuda", "--config", config)
     for fix in (
         "sends only silence; unmute it",
         "no microphone matches 'absent'; plug it in",
@@ -61,6 +63,7 @@ def test_each_fault_is_named_with_its_fix(enrolled, pulse):
         "no model called 'gone'",
         "use --provider cpu",
         "is damaged; restore it",
-        "Address already in use; ",
+        "Address already in use; free it",
+        "cannot serve metrics",
     ):
         assert fix in found

@@ -66,9 +66,16 @@ def test_live_streams_are_waited_for_and_reconnected_and_no_password_is_shown(en
     assert PASSWORD not in log + json.dumps(subscriber.events)
 
 
-def test_a_wrong_password_or_a_page_that_is_not_audio_is_an_error(enrolled):
-    with serving(http_file(b"<html>Welcome</html>")) as page, serving(rtsp_camera(silence(1))) as camera:
-        log = enrolled("run", source(page), source(camera, "rtsp", "s3cret"), ok=False, timeout=60).stderr
+def test_what_waiting_cannot_mend_is_an_error(enrolled, john, tmp_path):
+    m4a = write_audio(tmp_path / "a.m4a", np.tile(john, 3), "alac", 48_000).read_bytes()
+    with (
+        serving(http_file(b"<html>Welcome</html>")) as page,
+        serving(rtsp_camera(silence(1))) as camera,
+        serving(http_file(m4a)) as forward,
+    ):
+        sources = source(page), source(camera, "rtsp", "s3cret"), source(forward)
+        log = enrolled("run", *sources, ok=False, timeout=30).stderr
+    assert f"cannot use {forward}: this MP4's index comes last" in log
     assert f"{page} sends something that is not audio" in log
     assert f"{camera} refuses the user or password" in log
     assert "s3cret" not in log

@@ -15,7 +15,7 @@ _HISTORY_BLOCKS = _FLOOR_BLOCKS + _LEVEL_BLOCKS - 2
 _FADE_IN_BLOCKS = 5  # a codec's first blocks are quiet, and would make any noise look like a rise
 _OPENING_BLOCKS = 25
 # Ratios of power.
-_STEADY, _RISE, _TO_SWITCH, _CLEAN = 1.3, 4.0, 2.0, 1_000.0
+_STEADY, _OPENING_RISE, _RISE, _TO_SWITCH, _CLEAN = 1.3, 2.5, 4.0, 2.0, 1_000.0
 
 
 class Downmixer:
@@ -45,13 +45,11 @@ class Downmixer:
         powers = self._voice_powers(blocks)
         if self._channel is not None:
             return self._follow(blocks, self._clarity(powers), self._channel)[:count]
-        typical = powers[:_OPENING_BLOCKS].mean(axis=0)
+        first = _first_choice(powers[:_OPENING_BLOCKS])
         powers[:_FADE_IN_BLOCKS] = np.nan
         clarity = self._clarity(powers)
-        opening = clarity[:_OPENING_BLOCKS].sum(axis=0)
         clarity[:_OPENING_BLOCKS] = 0
-        first = opening.argmax() if opening.any() else np.where(typical > 0, typical, np.inf).argmin()
-        return self._follow(blocks, clarity, int(first))[:count]
+        return self._follow(blocks, clarity, first)[:count]
 
     def _voice_powers(self, blocks: Floats) -> Doubles:
         """[blocks, channels], of about 300 to 2,000 Hz. Sums cut what is above, and differences what is below."""
@@ -60,17 +58,14 @@ class Downmixer:
         return np.asarray(np.vecdot(band, band), np.float64)
 
     def _clarity(self, powers: Doubles) -> Doubles:
-        """How far each channel has risen above its own floor. It is 0 for any steady sound, however loud."""
+        """[blocks, channels]. It is 0 for any steady sound, however loud."""
         count, powers = len(powers), np.concatenate([self._powers, powers])
         self._powers = powers[-_HISTORY_BLOCKS:]
         levels = _running(np.add, powers, _LEVEL_BLOCKS)
         floor = _running(np.fmin, levels, _FLOOR_BLOCKS)
         recent = levels[-(count + _STEADY_BLOCKS - 1) :]
         moving = _running(np.fmax, recent, _STEADY_BLOCKS) > _STEADY * _running(np.fmin, recent, _STEADY_BLOCKS)
-        rise = np.fmax(levels[-count:] - _RISE * floor, 0) * moving
-        # Of channels that are all clean, the loudest wins: the others may hold only its echo.
-        noise = floor + rise.max(axis=1, keepdims=True) / _CLEAN
-        return np.asarray(np.divide(rise, noise, out=np.zeros_like(rise), where=rise > 0))
+        return _above_floor(levels[-count:] * moving, floor)
 
     def _follow(self, blocks: Floats, clarity: Doubles, channel: int) -> Floats:
         mixed, start = np.empty(blocks.shape[:2], np.float32), 0
@@ -86,6 +81,22 @@ class Downmixer:
             start = switch + 1
         mixed[start:], self._channel = blocks[start:, :, channel], channel
         return mixed.reshape(-1)
+
+
+def _first_choice(powers: Doubles) -> int:
+    """The channel that rose or fell most clearly, else the quietest that is not dead."""
+    if len(settled := powers[_FADE_IN_BLOCKS:]) > _LEVEL_BLOCKS:
+        levels = _running(np.add, settled, _LEVEL_BLOCKS)
+        if (clarity := _above_floor(levels.max(axis=0), levels.min(axis=0), _OPENING_RISE)).any():
+            return int(clarity.argmax())
+    return int(np.where(powers.any(axis=0), powers.sum(axis=0), np.inf).argmin())
+
+
+def _above_floor(levels: Doubles, floor: Doubles, least: float = _RISE) -> Doubles:
+    """Of channels that are all clean, the loudest wins: the others may hold only its echo."""
+    rise = np.fmax(levels - least * floor, 0)
+    noise = floor + rise.max(axis=-1, keepdims=True) / _CLEAN
+    return np.asarray(np.divide(rise, noise, out=np.zeros_like(rise), where=rise > 0))
 
 
 def _after(flags: np.ndarray, start: int) -> Indices:

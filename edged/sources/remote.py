@@ -12,6 +12,7 @@ from edged.errors import EdgedError
 from edged.sources.address import host_of
 
 _OPEN_TIMEOUT_S, _READ_TIMEOUT_S = 15.0, 5.0
+_SEGMENT_TIMEOUT_S = 30.0  # HLS sends nothing between segments
 _OPTIONS = {
     "protocol_whitelist": "http,https,httpproxy,tcp,tls,rtp,udp,crypto",  # a playlist may not name local files
     "rtsp_flags": "prefer_tcp",
@@ -20,6 +21,7 @@ _OPTIONS = {
     "max_probe_packets": "4",
     "tls_verify": "1",
 }
+_INDEX_LAST = "this MP4's index comes last, and the server cannot go back; download it, or serve it with byte ranges"
 
 
 class UnreachableError(EdgedError):
@@ -31,13 +33,17 @@ def connection(url: str) -> Iterator[tuple[Track, bool]]:
     """The audio, and whether it is live. Errors name only the host: FFmpeg's own repeat the URL, password and all."""
     host, authorities = host_of(url), ssl.get_default_verify_paths().cafile
     options = _OPTIONS | ({"ca_file": authorities} if authorities else {})
+    timeout_s = _OPEN_TIMEOUT_S, _SEGMENT_TIMEOUT_S if ".m3u8" in url else _READ_TIMEOUT_S
     try:
-        with av.open(
-            url, options=options, timeout=(_OPEN_TIMEOUT_S, _READ_TIMEOUT_S), metadata_errors="ignore"
-        ) as container:
+        with av.open(url, options=options, timeout=timeout_s, metadata_errors="ignore") as container:
             track = Track(container)
             live, sized = _is_live(container), _size(container)
-            yield track, live
+            try:
+                yield track, live
+            except av.FFmpegError:  # none of it could be read
+                if live or not _is_mp4(container):
+                    raise
+                raise EdgedError(_INDEX_LAST) from None
             # Where only hanging up marks a file's end, FFmpeg takes that for a failure.
             if track.failure and (live or sized or not track.reached((container.duration or 0) / av.time_base)):
                 raise track.failure
@@ -56,7 +62,11 @@ def connection(url: str) -> Iterator[tuple[Track, bool]]:
 def _is_live(container: av.container.InputContainer) -> bool:
     if size := _size(container):
         return is_placeholder(size)
-    return not container.duration or container.format.name.startswith("mov")  # live MP4 states a fragment's length
+    return not container.duration or _is_mp4(container)  # live MP4 states a fragment's length
+
+
+def _is_mp4(container: av.container.InputContainer) -> bool:
+    return container.format.name.startswith("mov")
 
 
 def _size(container: av.container.InputContainer) -> int:
