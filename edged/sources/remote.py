@@ -11,14 +11,16 @@ from edged.audio.track import Track
 from edged.errors import EdgedError
 from edged.sources.address import host_of
 
-_OPEN_TIMEOUT_S, _READ_TIMEOUT_S = 15.0, 5.0
-_SEGMENT_TIMEOUT_S = 30.0  # HLS sends nothing between segments
+# FFmpeg's own, since av's calls back into Python, and crashes a process that is exiting.
+_TIMEOUT_US = "5000000"
 _OPTIONS = {
     "protocol_whitelist": "http,https,httpproxy,tcp,tls,rtp,udp,crypto",  # a playlist may not name local files
     "rtsp_flags": "prefer_tcp",
     "allowed_media_types": "audio",
     "analyzeduration": "500000",  # microseconds of audio that are read before any is handed over
     "max_probe_packets": "4",
+    "timeout": _TIMEOUT_US,
+    "rw_timeout": _TIMEOUT_US,
     "tls_verify": "1",
 }
 _INDEX_LAST = "this MP4's index comes last, and the server cannot go back; download it, or serve it with byte ranges"
@@ -33,9 +35,8 @@ def connection(url: str) -> Iterator[tuple[Track, bool]]:
     """The audio, and whether it is live. Errors name only the host: FFmpeg's own repeat the URL, password and all."""
     host, authorities = host_of(url), ssl.get_default_verify_paths().cafile
     options = _OPTIONS | ({"ca_file": authorities} if authorities else {})
-    timeout_s = _OPEN_TIMEOUT_S, _SEGMENT_TIMEOUT_S if ".m3u8" in url else _READ_TIMEOUT_S
     try:
-        with av.open(url, options=options, timeout=timeout_s, metadata_errors="ignore") as container:
+        with av.open(url, options=options, metadata_errors="ignore") as container:
             track = Track(container)
             live, sized = _is_live(container), _size(container)
             try:
@@ -52,9 +53,10 @@ def connection(url: str) -> Iterator[tuple[Track, bool]]:
     except av.InvalidDataError:
         raise EdgedError(f"{host} sends something that is not audio; check the URL's path") from None
     except av.FFmpegError as error:
-        why = "it sends nothing" if isinstance(error, av.ExitError) else error.strerror
         secure = ", and that its certificate is trusted" if url.startswith(("https", "rtsps")) else ""
-        raise UnreachableError(f"cannot read from {host} ({why}); check the URL and the server{secure}") from None
+        raise UnreachableError(
+            f"cannot read from {host} ({error.strerror}); check the URL and the server{secure}"
+        ) from None
     except EdgedError as error:
         raise EdgedError(f"cannot use {host}: {error}") from None
 

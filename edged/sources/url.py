@@ -1,7 +1,6 @@
 """`url:URL`: a camera, a radio stream or a file on a server, read on a thread of its own."""
 
 import logging
-import math
 import queue
 import threading
 import time
@@ -20,6 +19,8 @@ log = logging.getLogger(__name__)
 _QUEUED_CHUNKS = 64
 _LIVE_CHUNK_S, _FILE_CHUNK_S = 0.02, 0.5
 _GATHER_S = 0.005
+_QUIET_S = 30.0  # a server may keep talking and send no audio; HLS sends none between segments
+_CLOSE_S = 0.1
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 8.0
 
 
@@ -45,26 +46,30 @@ class UrlSource(Source):
         self._news: queue.Queue[_Chunk | _Lost | _End] = queue.Queue(_QUEUED_CHUNKS)
         self._bell, self._closing = Bell(), threading.Event()
         self.pollable = self._bell.fileno()
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._reconnected = False
         self._read_samples = 0
 
     def start(self, sink: Sink) -> None:
         self._feed.open(sink)
-        threading.Thread(target=self._run, daemon=True).start()
+        self._next_check = time.monotonic() + _QUIET_S
+        self._thread.start()
 
     def due(self) -> float:
-        return math.inf if self._news.empty() else 0.0
+        return self._next_check if self._news.empty() else 0.0
 
     def pump(self, sink: Sink) -> None:
         self._bell.clear()
-        stop = time.monotonic() + _GATHER_S
+        now = time.monotonic()
+        if now >= self._next_check and self._news.empty() and not self._feed.lost:
+            self._lose("its server sends no audio; restart that")
+        stop, self._next_check = now + _GATHER_S, now + _QUIET_S
         while not self._news.empty() and time.monotonic() < stop:
             match self._news.get():
                 case _Chunk() as chunk:
                     self._hand_over(chunk)
                 case _Lost(why):
-                    self._feed.lose(why)
-                    self._reconnected = True
+                    self._lose(why)
                 case _End(error):
                     if error:
                         log.error("%s", error)
@@ -78,7 +83,13 @@ class UrlSource(Source):
         self._closing.set()
         while not self._news.empty():  # the thread may be waiting for room
             self._news.get()
+        if self._thread.is_alive():
+            self._thread.join(_CLOSE_S)
         self._bell.close()
+
+    def _lose(self, why: str) -> None:
+        self._feed.lose(why)
+        self._reconnected = True
 
     def _hand_over(self, chunk: _Chunk) -> None:
         seconds = chunk.samples.shape[-1] / RATE_HZ
