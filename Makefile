@@ -18,7 +18,7 @@ lint: .venv/installed
 
 # Pins the newest versions, for every supported Python and platform. Needs uv.
 constraints:
-	uv pip compile pyproject.toml --extra train --extra bench --extra dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --extra train --extra bench --extra dev --extra mqtt --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --upgrade --output-file constraints.txt
 
 .venv-demo/installed: pyproject.toml constraints.txt

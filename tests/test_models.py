@@ -16,7 +16,7 @@ CUDA_OPERATORS = {
     *("Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Conv", "Relu", "Sigmoid", "Tanh", "Exp", "Log", "Sqrt", "Clip"),
     *("Concat", "Split", "Slice", "Gather", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Pad"),
     *("ReduceMean", "ReduceSum", "GlobalAveragePool", "Greater", "Where", "Identity"),
-    *("And", "Or", "Abs", "ReduceMax"),
+    *("And", "Or", "Xor", "Abs", "ReduceMax"),
 }
 
 

@@ -30,6 +30,7 @@ def joined_graph(models: Models) -> bytes:
     pcm, flags = graph.split(graph.input("rows", [_ROW]), [STEP_SAMPLES, len(_FLAGS)], axis=1)
     step, force, *resets = (graph.op("Greater", flag, 0.5) for flag in graph.split(flags, [1] * len(_FLAGS), axis=1))
     moves = graph.op("And", step, graph.op("Greater", graph.op("ReduceMax", graph.op("Abs", pcm), axes=[1]), 0.0))
+    resets[0] = graph.op("Or", resets[0], graph.op("Xor", step, moves))
     outputs: list[str] = []
     for role, model, reset in zip(("gate", "stream"), (models.gate, models.stream), resets, strict=True):
         # The state is read by this node alone, and every output depends on it. So the next may share its memory.

@@ -11,7 +11,7 @@ from edged.model.runner import CpuRunner
 
 
 class Hearing(Protocol):
-    """The stream model steps only on speech. A step of zeros, as from a muted line, moves neither model."""
+    """The stream model steps only on speech. A step of zeros, as from a muted line, only resets the gate."""
 
     def step(self, slots: Indices, pcm: Floats, lap: Lap) -> tuple[Flags, Floats]:
         """Advances `slots`, which ascend. The embeddings are [slots with speech, width]."""
@@ -33,6 +33,7 @@ class CpuHearing:
             speech = self._gate.step(slots, pcm)[:, 0] > 0
         else:
             speech = np.asarray(pcm.any(axis=1))
+            self._gate.reset(slots[~speech])
             if np.count_nonzero(speech):
                 speech[speech] = self._gate.step(slots[speech], pcm[speech])[:, 0] > 0
         lap("gate")
