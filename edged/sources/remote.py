@@ -11,15 +11,19 @@ from edged.audio.track import Track
 from edged.errors import EdgedError
 from edged.sources.address import host_of
 
-_OPEN_TIMEOUT_S, _READ_TIMEOUT_S = 15.0, 5.0
+# FFmpeg's own, since av's calls back into Python, and crashes a process that is exiting.
+_TIMEOUT_US = "5000000"
 _OPTIONS = {
     "protocol_whitelist": "http,https,httpproxy,tcp,tls,rtp,udp,crypto",  # a playlist may not name local files
     "rtsp_flags": "prefer_tcp",
     "allowed_media_types": "audio",
     "analyzeduration": "500000",  # microseconds of audio that are read before any is handed over
     "max_probe_packets": "4",
+    "timeout": _TIMEOUT_US,
+    "rw_timeout": _TIMEOUT_US,
     "tls_verify": "1",
 }
+_INDEX_LAST = "this MP4's index comes last, and the server cannot go back; download it, or serve it with byte ranges"
 
 
 class UnreachableError(EdgedError):
@@ -32,12 +36,15 @@ def connection(url: str) -> Iterator[tuple[Track, bool]]:
     host, authorities = host_of(url), ssl.get_default_verify_paths().cafile
     options = _OPTIONS | ({"ca_file": authorities} if authorities else {})
     try:
-        with av.open(
-            url, options=options, timeout=(_OPEN_TIMEOUT_S, _READ_TIMEOUT_S), metadata_errors="ignore"
-        ) as container:
+        with av.open(url, options=options, metadata_errors="ignore") as container:
             track = Track(container)
             live, sized = _is_live(container), _size(container)
-            yield track, live
+            try:
+                yield track, live
+            except av.FFmpegError:  # none of it could be read
+                if live or not _is_mp4(container):
+                    raise
+                raise EdgedError(_INDEX_LAST) from None
             # Where only hanging up marks a file's end, FFmpeg takes that for a failure.
             if track.failure and (live or sized or not track.reached((container.duration or 0) / av.time_base)):
                 raise track.failure
@@ -46,9 +53,10 @@ def connection(url: str) -> Iterator[tuple[Track, bool]]:
     except av.InvalidDataError:
         raise EdgedError(f"{host} sends something that is not audio; check the URL's path") from None
     except av.FFmpegError as error:
-        why = "it sends nothing" if isinstance(error, av.ExitError) else error.strerror
         secure = ", and that its certificate is trusted" if url.startswith(("https", "rtsps")) else ""
-        raise UnreachableError(f"cannot read from {host} ({why}); check the URL and the server{secure}") from None
+        raise UnreachableError(
+            f"cannot read from {host} ({error.strerror}); check the URL and the server{secure}"
+        ) from None
     except EdgedError as error:
         raise EdgedError(f"cannot use {host}: {error}") from None
 
@@ -56,7 +64,11 @@ def connection(url: str) -> Iterator[tuple[Track, bool]]:
 def _is_live(container: av.container.InputContainer) -> bool:
     if size := _size(container):
         return is_placeholder(size)
-    return not container.duration or container.format.name.startswith("mov")  # live MP4 states a fragment's length
+    return not container.duration or _is_mp4(container)  # live MP4 states a fragment's length
+
+
+def _is_mp4(container: av.container.InputContainer) -> bool:
+    return container.format.name.startswith("mov")
 
 
 def _size(container: av.container.InputContainer) -> int:
