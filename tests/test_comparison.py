@@ -100,3 +100,11 @@ def test_bench_peer_times_the_names_in_conversations(with_campplus, corpus, tmp_
 def test_a_bad_corpus_or_condition_gets_one_line(with_campplus, corpus, tmp_path):
     assert "manifest.csv" in with_campplus.refuses("bench", "accuracy", tmp_path)
     assert "needs --noise" in with_campplus.refuses("bench", "peer", corpus, "--only", "noise", "--out", tmp_path)
+
+
+def test_capacity_reports_a_load_that_the_daemon_heard_whole(edged):
+    flags = ["--streams", "6", "--per-message", "4", "--rate", "8000", "--seconds", "3", "--p99-ms", "60000"]
+    report = json.loads(edged("bench", "capacity", *flags, "--json").stdout)
+    (trial,) = report["trials"]
+    assert (report["capacity"], trial["dropped_s"]) == (6, 0)
+    assert 0 < trial["latency_ms"]["p50"] <= trial["latency_ms"]["p99"]

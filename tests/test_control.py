@@ -13,7 +13,7 @@ import zmq
 from edged.control import Control, NoDaemonError
 from edged.demo import ENROLMENT
 from edged.errors import EdgedError
-from support.audio import s16le, silence
+from support.audio import s16le, silence, write_audio
 from support.decisions import final_names
 
 
@@ -159,3 +159,10 @@ def test_watch_in_a_terminal_shows_the_stream_its_level_and_its_speaker_as_text(
             os.read(screen, 1 << 16)
     os.close(screen)
     assert watch.wait(30) == 0
+
+
+def test_enrolling_by_microphone_records_through_the_running_daemon(edged, voices, tmp_path):
+    path = write_audio(tmp_path / "john.wav", np.tile(voices["john"], 30))
+    _, subscriber = edged.daemon("--source", f"hall=file:{path}")
+    assert "enrolled john" in edged("enroll", "john", "--mic", "--stream", "hall", "--seconds", "5").stdout
+    subscriber.until(speaker="john")
