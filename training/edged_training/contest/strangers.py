@@ -2,8 +2,8 @@
 
 A model tells the people it was trained on from each other far better than from people it has never heard, so none of
 them can play a stranger to it. The kind is trained again without a third of the speakers, for each third in turn, and
-those left out are strangers to that *twin*. Few speakers make few strangers, so the model itself then also hears
-them played faster and slower, and the stricter of the two thresholds is kept.
+those left out are strangers to that *twin*. The model itself also hears its speakers played faster and slower, which
+makes other voices on the same microphone. The stricter of the two thresholds is kept.
 """
 
 import dataclasses
@@ -33,8 +33,7 @@ from edged_training.learners.lesson import Lesson
 
 _TWINS = 3
 _TURNS, _COPIED_TURNS = 80, 30
-_SPEEDS = (0.85, 0.92, 1.09, 1.18)
-_ENOUGH_SPEAKERS = 6
+_SPEEDS = (0.85, 1.18)
 _FEW_VOICES = 6.0  # a few voices seldom hold a close pair, so with this many the rate aimed at is e times lower
 _EXAMPLES = 2_000
 # The other terms depend on the other speakers, who are not the same for a twin.
@@ -78,20 +77,21 @@ def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibr
             [half for turn in turns for half in (turn[: -len(turn) // 3], turn[len(turn) // 3 :])],
         )
     known = _hear(runners, model, lesson.labels(rows), turns)
-    simulated = _simulated_strangers(lesson, runners, model) if len(lesson.speakers) < _ENOUGH_SPEAKERS else []
+    simulated = _simulated_strangers(lesson, runners, model)
 
-    weights = _name_weights(rng, [*of_twins, *_trials(known), *simulated])
+    weights = _name_weights(rng, [*(of_twins or simulated), *_trials(known)])
     if runners.window:
         changes = fit_window_changes(rng, known)
     else:
         changes = fit_stream_changes(rng, runners, known, lambda audio: audio)
-    tails = [fit_tail(_peaks(simulated, weights, strangers=True))] if simulated else []
+    tails = [fit_tail(_peaks(simulated, weights, strangers=True))]
     if of_twins:
         tail = fit_tail(_peaks(of_twins, weights, strangers=True))
         own, twins = (np.median(_peaks(trials, weights, strangers=False)) for trials in (_trials(known), of_twins))
         # A twin, with fewer speakers, scores everyone on another level. Down, only half way is safe.
         shift = float(max(own - twins, (own - twins) / 2))
-        tails.append(Tail(tail.start + shift + tail.scale * _FEW_VOICES / len(lesson.speakers), tail.scale))
+        tails.append(Tail(tail.start + shift, tail.scale))
+    tails = [Tail(tail.start + tail.scale * _FEW_VOICES / len(lesson.speakers), tail.scale) for tail in tails]
     return Calibration(
         name_weights=tuple(weights.tolist()),
         strangers={len(lesson.speakers): max(tails, key=lambda tail: tail.threshold(DEFAULT_FALSE_NAME_RATE))},
