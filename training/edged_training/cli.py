@@ -83,8 +83,6 @@ def train(
         seed=seed,
     )
     entries, test_entries, window = list_corpus(corpus), list_corpus(test) if test else [], _encoder(encoder, home)
-    if test and not test_entries:
-        raise EdgedError(f"{test} has no recordings; put some in each speaker's folder")
 
     with workers(jobs, dask):
         from edged_training.contest import run  # which takes seconds, so all that can be checked without it has been

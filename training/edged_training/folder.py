@@ -1,7 +1,6 @@
 """A run's folder. It holds recordings and voiceprints, so it is its owner's alone."""
 
 import contextlib
-import functools
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,11 +26,15 @@ class Settings(msgspec.Struct, frozen=True):
 
 def digest(*corpora: Sequence[Entry]) -> str:
     """Changes with any file's name, size or labels, and not with where the corpus is."""
-    rows = [
-        [(e.speaker, e.path.name, e.session, e.condition, e.path.is_file() and e.path.stat().st_size) for e in corpus]
-        for corpus in corpora
-    ]
+    rows = [[(e.speaker, e.path.name, e.session, e.condition, _size(e.path)) for e in corpus] for corpus in corpora]
     return hashlib.sha256(ascii(rows).encode()).hexdigest()
+
+
+def _size(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except (OSError, ValueError):  # decoding will name it
+        return None
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,8 @@ class RunFolder:
     def has_encoder(self) -> bool:
         return (self.work / "encoder").exists()
 
-    @functools.cached_property
-    def _encoder(self) -> Model:
-        return load_model(self.work / "encoder", "window")
-
     def encoder(self) -> Model:
-        return self._encoder
+        return load_model(self.work / "encoder", "window")
 
     def keep_encoder(self, encoder: Model) -> None:
         if not self.has_encoder:

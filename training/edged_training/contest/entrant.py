@@ -1,5 +1,6 @@
 """One candidate on one fold: trained, exported, replayed on validation, and scored on test."""
 
+import functools
 import time
 
 import keras
@@ -37,7 +38,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
 def lesson_of(run: RunFolder, kind: str, fold: int = 0) -> Lesson:
     data = Dataset(run.work)
     train, validation = data.rows(data.splits[fold].train), data.rows(data.splits[fold].validation)
-    return Lesson(kind, data, train, validation, run.options, run.encoder, ticker(kind))
+    return Lesson(kind, data, train, validation, run.options, functools.cache(run.encoder), ticker(kind))
 
 
 def tested(data: Dataset, fold: int) -> list[int]:

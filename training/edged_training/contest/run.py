@@ -13,7 +13,7 @@ from edged_training.contest.entrant import compete
 from edged_training.contest.leaderboard import BASELINES, finished, rank
 from edged_training.contest.progress import ticker
 from edged_training.contest.release import release, released
-from edged_training.data.dataset import Dataset, prepare
+from edged_training.data.dataset import Dataset, prepare, warn_of
 from edged_training.data.listing import Entry
 from edged_training.files import save
 from edged_training.folder import RunFolder, Settings, digest
@@ -70,8 +70,7 @@ def export(run: RunFolder, kind: str | None, out: Path | None) -> None:
 
 
 def _describe(data: Dataset) -> None:
-    for reason in data.left_out:
-        log.warning("left out: %s", reason)
+    warn_of(data.left_out)
     part = data.splits[0]
     tested = {data.recordings[number].speaker for each in data.splits for number in each.test}
     if untested := [speaker for speaker in data.speakers if speaker not in tested]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from edged.arrays import Floats, Indices
 from edged.audio import RATE_HZ, STEP_SAMPLES
 from edged.audio.pcm import from_s16le, to_peak_s16le
 from edged.engine.turns import NAME_STEPS
+from edged.errors import EdgedError
 from edged.frontend.extract import Extractor
 from edged.frontend.settings import FrontEnd
 from edged_training.data.listing import Entry
@@ -22,6 +24,8 @@ from edged_training.data.tape import Tape, TapeWriter
 from edged_training.data.variations import Variations, in_noise, read_sounds
 from edged_training.files import locked, save, write_atomically
 from edged_training.options import Options
+
+log = logging.getLogger(__name__)
 
 Progress = Callable[[str], None]
 
@@ -46,7 +50,11 @@ def prepare(folder: Path, corpus: Sequence[Entry], test: Sequence[Entry], option
     variations = Variations(rng, read_sounds(rng, options.noise), read_sounds(rng, options.rooms))
     test_noises = read_sounds(np.random.default_rng(options.seed), options.test_noise)
     decoded = decode(corpus, test, folder / "segments", progress)
-    splits, segments = split(decoded.recordings, options), Tape(folder / "segments")
+    try:
+        splits, segments = split(decoded.recordings, options), Tape(folder / "segments")
+    except EdgedError:
+        warn_of(decoded.left_out)  # which may be the cause
+        raise
 
     sources = _segments(decoded.recordings, {index for part in splits for index in part.train + part.validation})
     count = math.ceil(options.effort * _AUGMENTED_S * RATE_HZ / segments.lengths[sources].sum())
@@ -62,6 +70,11 @@ def prepare(folder: Path, corpus: Sequence[Entry], test: Sequence[Entry], option
                 audio = from_s16le(segments.read(segment).data)
                 noisy.append(_stored(in_noise(rng, audio, test_noises, options.test_snr)))
     save(folder / "index.json", msgspec.json.encode(Index(decoded.recordings, decoded.left_out, splits, originals)))
+
+
+def warn_of(left_out: Sequence[str]) -> None:
+    for reason in left_out:
+        log.warning("left out: %s", reason)
 
 
 def _stored(audio: Floats) -> np.ndarray:

@@ -2,12 +2,15 @@
 
 import csv
 import io
+import logging
 from pathlib import Path
 from typing import NamedTuple
 
 from edged.errors import EdgedError
 from edged.names import speaker_name
 from edged.speakers.enrolment import speaker_folders
+
+log = logging.getLogger(__name__)
 
 MANIFEST = "manifest.csv"
 UNSTATED = "neutral"
@@ -24,12 +27,11 @@ class Entry(NamedTuple):
 
 def list_corpus(corpus: Path) -> list[Entry]:
     """In one order, however they were listed. A folder that holds a manifest.csv is read by that."""
-    if not corpus.is_dir():
-        entries = read_manifest(corpus)
-    elif (corpus / MANIFEST).exists():
-        entries = read_manifest(corpus / MANIFEST)
-    else:
-        entries = [Entry(speaker_name(name), path) for name, paths in speaker_folders(corpus) for path in paths]
+    try:
+        manifest = corpus / MANIFEST if corpus.is_dir() else corpus
+        entries = read_manifest(manifest) if manifest == corpus or manifest.exists() else _in_folders(corpus)
+    except OSError as error:
+        raise EdgedError(f"cannot read {corpus}: {error.strerror}") from error
     spellings: dict[str, str] = {}
     for speaker, *_ in entries:
         if (other := spellings.setdefault(speaker.casefold(), speaker)) != speaker:
@@ -37,6 +39,15 @@ def list_corpus(corpus: Path) -> list[Entry]:
                 f"{corpus} has speakers {other!r} and {speaker!r}; spell one person's name one way, and two differently"
             )
     return sorted(entries)
+
+
+def _in_folders(corpus: Path) -> list[Entry]:
+    folders = list(speaker_folders(corpus))
+    if not any(paths for _, paths in folders):
+        raise EdgedError(f"{corpus} has no recordings; put some in each speaker's folder")
+    if empty := [name for name, paths in folders if not paths]:
+        log.warning("left out: there are no recordings of %s", ", ".join(empty))
+    return [Entry(speaker_name(name), path) for name, paths in folders for path in paths]
 
 
 def read_manifest(manifest: Path) -> list[Entry]:
