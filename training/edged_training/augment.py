@@ -37,6 +37,24 @@ def stressed_crop(rng: np.random.Generator, audio: np.ndarray, samples: int) -> 
     ]
 
 
+def synthetic_room(rng: np.random.Generator, samples: int) -> Floats:
+    """A direct sound and an exponential tail, since a few dozen measured rooms are soon learnt by heart."""
+    seconds = np.arange(samples) / RATE_HZ
+    tail = coloured_noise(rng, samples, rng.uniform(0, 1)) * 10 ** (-3 * seconds / rng.uniform(0.1, 0.7))
+    tail[: rng.integers(30, 250)] = 0
+    tail *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(tail)
+    tail[0] = 1
+    return np.asarray(tail, np.float32)
+
+
+def microphone_ripples(rng: np.random.Generator, hz: np.ndarray) -> np.ndarray:
+    """A random smooth magnitude response."""
+    position = np.log1p(hz / 500) / np.log1p(hz[-1] / 500)
+    order = np.arange(1, 9)
+    ripples_db = (rng.normal(0, 4, len(order)) / order**0.8) @ np.cos(np.pi * np.outer(order, position))
+    return np.asarray(10 ** (ripples_db / 20))
+
+
 class Scenes:
     """Rooms, noises and microphones for crops of one length, held as spectra so that a crop costs two transforms.
 
@@ -49,7 +67,9 @@ class Scenes:
         self._samples = samples
         self._hz = fft.rfftfreq(samples, 1 / RATE_HZ)
         responses = [np.roll(np.pad(r[:samples], (0, samples - len(r[:samples]))), -np.abs(r).argmax()) for r in rooms]
-        self._rooms = [fft.rfft(response) for response in responses + [self._room(rng) for _ in range(3 * len(rooms))]]
+        self._rooms = [
+            fft.rfft(response) for response in responses + [synthetic_room(rng, samples) for _ in range(3 * len(rooms))]
+        ]
         crops = [loop_crop(rng, noises[index % len(noises)], samples) for index in range(_NOISE_POOL)]
         crops += [coloured_noise(rng, samples, rng.uniform(0, 2)) for _ in range(_NOISE_POOL // 4)]
         self._noises = [fft.rfft(crop) for crop in crops if rms(crop) > 1e-4]
@@ -87,21 +107,9 @@ class Scenes:
     def _at_snr(speech: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:
         return np.asarray(noise * np.float32(rms(speech) / rms(noise) * 10 ** (-snr_db / 20)))
 
-    def _room(self, rng: np.random.Generator) -> Floats:
-        """A direct sound and an exponential tail, since a few dozen measured rooms are soon learnt by heart."""
-        seconds = np.arange(self._samples) / RATE_HZ
-        tail = coloured_noise(rng, self._samples, rng.uniform(0, 1)) * 10 ** (-3 * seconds / rng.uniform(0.1, 0.7))
-        tail[: rng.integers(30, 250)] = 0
-        tail *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(tail)
-        tail[0] = 1
-        return np.asarray(tail, np.float32)
-
     def _channel(self, rng: np.random.Generator) -> Floats:
         """A microphone's magnitude response: ripples, a tilt, and sometimes a narrow band."""
-        position = np.log1p(self._hz / 500) / np.log1p(self._hz[-1] / 500)
-        order = np.arange(1, 9)
-        ripples_db = (rng.normal(0, 4, len(order)) / order**0.8) @ np.cos(np.pi * np.outer(order, position))
-        response = 10 ** (ripples_db / 20)
+        response = microphone_ripples(rng, self._hz)
         telephone = rng.random() < 0.08
         if telephone or rng.random() < 0.25:
             response /= np.sqrt(1 + (rng.uniform(60, 300) / (self._hz + 1)) ** 4)

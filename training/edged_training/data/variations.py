@@ -12,6 +12,7 @@ from edged.audio.decode import read_audio
 from edged.audio.simulate import coloured_noise, in_room, rms, stressed, with_noise
 from edged.errors import EdgedError
 from edged.speakers.enrolment import MAX_RECORDING_S, recordings_in
+from edged_training.augment import microphone_ripples, pick, synthetic_room
 
 _STRESSED_SHARE, _ROOM_SHARE, _NOISE_SHARE, _CHANNEL_SHARE = 0.75, 0.12, 0.25, 0.2
 _PITCHES = (0.9, 2.1)
@@ -33,7 +34,7 @@ def read_sounds(rng: np.random.Generator, folder: str | None) -> list[Floats]:
 
 def in_noise(rng: np.random.Generator, audio: Floats, noises: Sequence[Floats], snr_db: float) -> Floats:
     """With a random stretch of one of the noises."""
-    noise = noises[int(rng.integers(len(noises)))]
+    noise = pick(rng, noises)
     while not (stretch := np.resize(np.roll(noise, rng.integers(len(noise))), len(audio))).any():
         pass  # a recording of a bark or a sneeze is mostly digital silence
     return with_noise(audio, stretch, snr_db)
@@ -44,7 +45,7 @@ class Variations:
 
     def __init__(self, rng: np.random.Generator, noises: Sequence[Floats] = (), rooms: Sequence[Floats] = ()) -> None:
         self._noises = [*noises, *(_noise(rng) for _ in range(max(len(noises) // 3, 30)))]
-        self._rooms = [*rooms, *(_room(rng) for _ in range(max(len(rooms), 30)))]
+        self._rooms = [*rooms, *(synthetic_room(rng, RATE_HZ // 2) for _ in range(max(len(rooms), 30)))]
 
     def __call__(self, rng: np.random.Generator, audio: Floats) -> Floats:
         """At least one thing is changed."""
@@ -55,7 +56,7 @@ class Variations:
             octaves = rng.uniform(*np.log2(_PITCHES))
             audio = stressed(audio, 2**octaves, octaves * rng.uniform(2, 14) + rng.normal(0, 3))
         if room:
-            audio = in_room(audio, self._rooms[rng.integers(len(self._rooms))])
+            audio = in_room(audio, pick(rng, self._rooms))
         if noise:
             audio = in_noise(rng, audio, self._noises, rng.uniform(5, 30))
         return _through_microphone(rng, audio) if channel else audio
@@ -69,21 +70,10 @@ def _noise(rng: np.random.Generator) -> Floats:
     return np.asarray(_through_microphone(rng, coloured_noise(rng, samples, rng.uniform(0, 2))) * swell, np.float32)
 
 
-def _room(rng: np.random.Generator) -> Floats:
-    """A direct sound and an exponential tail."""
-    seconds = np.arange(RATE_HZ // 2) / RATE_HZ
-    tail = coloured_noise(rng, len(seconds), rng.uniform(0, 1)) * 10 ** (-3 * seconds / rng.uniform(0.1, 0.7))
-    tail[: rng.integers(30, 250)] = 0
-    tail *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(tail)
-    tail[0] = 1
-    return np.asarray(tail, np.float32)
-
-
 def _through_microphone(rng: np.random.Generator, audio: Floats) -> Floats:
     """Ripples and a tilt in the response, and sometimes little bass or treble."""
     size, hz = fft.next_fast_len(len(audio), real=True), np.linspace(1, RATE_HZ / 2, 257)
-    position, order = np.log1p(hz / 500) / np.log1p(hz[-1] / 500), np.arange(1, 9)
-    response = 10 ** ((rng.normal(0, 4, len(order)) / order**0.8) @ np.cos(np.pi * np.outer(order, position)) / 20)
+    response = microphone_ripples(rng, hz)
     if rng.random() < 0.25:
         response /= np.sqrt(1 + (rng.uniform(60, 300) / hz) ** 4)
     if rng.random() < 0.15:
