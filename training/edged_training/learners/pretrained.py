@@ -8,15 +8,16 @@ import numpy as np
 
 from edged.arrays import Floats, Indices
 from edged.model.file import Role
-from edged.model.models import BUNDLED_NAME, load_models
+from edged.model.models import load_models
 from edged.speakers.gallery import unit
 from edged_export import stages, window
+from edged_training.bundled.weights import load_into
 from edged_training.learners.centres import pieces, placed, with_centres
 from edged_training.learners.classical import Classify
 from edged_training.learners.descent import Classifier, Schedule, descend
 from edged_training.learners.lesson import Learnt, Lesson
 from edged_training.learners.neural import epoch, export_stream, stream_crops
-from edged_training.zoo import KINDS
+from edged_training.zoo import elman_rbfnn_cnn
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,7 @@ class FineTuned:
     role: ClassVar[Role] = "stream"
 
     def learn(self, lesson: Lesson) -> Learnt:
-        from edged_training.bundled.weights import load_into
-
-        kind = KINDS[BUNDLED_NAME]
+        kind = elman_rbfnn_cnn.KIND
         load_into(network := kind.build(self.steps))
         for layer in network.layers:
             if isinstance(layer, keras.layers.BatchNormalization):
