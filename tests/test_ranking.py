@@ -63,3 +63,9 @@ def test_a_leader_that_hardly_names_anyone_gives_way_to_enrolment(named, winner)
     live = {"gru": Live(named, 1, 1, None), "enrolment": Live(0.6, 0, 0, None)}
     board = ranked([0, 1], live, gru=(0.99, 1, [0, 1]), lstm=(0.95, 1, [0, 1]), enrolment=(0.9, 1, [0, 1]))
     assert board.winner.kind == winner
+
+
+def test_of_two_calibrated_leaders_the_one_that_names_more_wins():
+    kinds = {"enrolment": (1, 0.3, [0, 1]), "encoder-enrolment": (1, 3, [0, 1])}
+    live = {"enrolment": Live(0.6, 1, 1, None), "encoder-enrolment": Live(0.8, 0, 0, None)}
+    assert [ranked([0, 1], known, **kinds).winner.kind for known in ({}, live)] == ["enrolment", "encoder-enrolment"]

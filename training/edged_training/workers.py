@@ -3,6 +3,7 @@
 import contextlib
 import os
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[None]:
     if scheduler is None:
         # Each job has one thread, so its result does not depend on how many cores there are.
         os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+        warnings.filterwarnings("ignore", "A worker stopped")  # joblib replaces one that has grown, and loses no job
         with joblib.parallel_config("loky", n_jobs=jobs or min(joblib.cpu_count(), 8), inner_max_num_threads=1):
             yield
         return

@@ -78,14 +78,18 @@ def rank(data: Dataset, results: dict[str, list[Result]], live: Mapping[str, Liv
     def mean(kind: str, field: str) -> float:
         return float(np.mean([getattr(result, field) for result in results[kind]]))
 
-    def merit(kind: str) -> float:
-        return mean(kind, "validation_accuracy") - ACCURACY_PER_TENFOLD_LATENCY * math.log10(mean(kind, "latency_ms"))
+    def merit(kind: str, by_names: bool = False) -> float:
+        accuracy = mean(kind, "validation_accuracy")
+        accuracy = (accuracy + live[kind].validation_named) / 2 if by_names else accuracy
+        return accuracy - ACCURACY_PER_TENFOLD_LATENCY * math.log10(mean(kind, "latency_ms"))
 
     reticent = _reticent(live)
     # Kinds trained from scratch share the fault, so once one has shown it the others are not tried.
     last = reticent | FROM_SCRATCH.keys() if reticent & FROM_SCRATCH.keys() else reticent
     by_merit = sorted(results, key=lambda kind: (kind not in last, merit(kind)))
     winner, best = by_merit[-1], {results[kind][0].role: kind for kind in by_merit}
+    if set(best.values()) <= live.keys():  # once calibrated, they can also be compared by the names that they give
+        winner = max(best.values(), key=lambda kind: merit(kind, by_names=True))
     predicted = {kind: predictions([result.test for result in own]) for kind, own in results.items()}
     rows = []
     for kind in reversed(by_merit):
