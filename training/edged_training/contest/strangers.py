@@ -7,6 +7,7 @@ makes other voices on the same microphone. The stricter of the two thresholds is
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,17 +16,19 @@ import soxr
 
 from edged.arrays import Floats, Indices
 from edged.audio import RATE_HZ
-from edged.calibration.changes import fit_stream_changes, fit_window_changes
+from edged.calibration.changes import ChangeFit, fit_stream_changes, fit_window_changes
 from edged.calibration.logistic import fit_logistic
 from edged.calibration.names import fit_tail
 from edged.calibration.trial_set import TrialSet, Voice, hear_voices
-from edged.calibration.values import Calibration, Tail
+from edged.calibration.values import TAIL_SHARE, Calibration, Tail
 from edged.model.file import Model
+from edged.model.models import load_models
 from edged.model.provider import Runners, start_runners
 from edged.settings import DEFAULT_FALSE_NAME_RATE
 from edged.speakers.confidence import TERMS, Scorer, Terms, name_terms
 from edged.speakers.gallery import Centres
 from edged.speakers.voiceprint import BATCH, whole
+from edged_training.candidates import FROM_BUNDLED
 from edged_training.contest.entrant import learn, lesson_of
 from edged_training.contest.replay import deployed
 from edged_training.folder import RunFolder
@@ -79,8 +82,12 @@ def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibr
     known = _hear(runners, model, lesson.labels(rows), turns)
     simulated = _simulated_strangers(lesson, runners, model)
 
-    weights = _name_weights(rng, [*(of_twins or simulated), *_trials(known)])
-    if runners.window:
+    earlier, size = _earlier(lesson.kind), len(lesson.speakers)
+    trials = [*(of_twins or simulated), *_trials(known)]
+    weights = np.array(earlier.name_weights) if earlier else _name_weights(rng, trials)
+    if earlier:
+        changes = ChangeFit(earlier.change_weights, earlier.suspect_score, {})
+    elif runners.window:
         changes = fit_window_changes(rng, known)
     else:
         changes = fit_stream_changes(rng, runners, known, lambda audio: audio)
@@ -91,13 +98,21 @@ def calibrate(lesson: Lesson, model: Model, of_twins: Sequence[Trial]) -> Calibr
         # A twin, with fewer speakers, scores everyone on another level. Down, only half way is safe.
         shift = float(max(own - twins, (own - twins) / 2))
         tails.append(Tail(tail.start + shift, tail.scale))
-    tails = [Tail(tail.start + tail.scale * _FEW_VOICES / len(lesson.speakers), tail.scale) for tail in tails]
+    tails = [Tail(tail.start + tail.scale * _FEW_VOICES / size, tail.scale) for tail in tails]
+    if earlier:
+        start, further = (earlier.name_log_odds(size, rate) for rate in (TAIL_SHARE, TAIL_SHARE / math.e))
+        tails.append(Tail(start, further - start))
     return Calibration(
         name_weights=tuple(weights.tolist()),
-        strangers={len(lesson.speakers): max(tails, key=lambda tail: tail.threshold(DEFAULT_FALSE_NAME_RATE))},
+        strangers={size: max(tails, key=lambda tail: tail.threshold(DEFAULT_FALSE_NAME_RATE))},
         change_weights=changes.weights,
         suspect_score=changes.suspect_score,
     )
+
+
+def _earlier(kind: str) -> Calibration | None:
+    """A tuned model stays near the bundled one, whose calibration saw far more voices. It is only made stricter."""
+    return load_models().calibrations.stream if kind in FROM_BUNDLED else None
 
 
 def _peaks(trials: Sequence[Trial], weights: np.ndarray, strangers: bool) -> np.ndarray:
