@@ -2,27 +2,14 @@
 
 import contextlib
 import fcntl
-import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
-
-@contextlib.contextmanager
-def write_atomically(path: Path) -> Iterator[IO[bytes]]:
-    """Only its owner can read the file."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+from edged.files import replacing
 
 
 def save(path: Path, content: bytes) -> None:
-    with write_atomically(path) as file:
+    with replacing(path) as file:
         file.write(content)
 
 

@@ -15,6 +15,7 @@ from edged.audio import RATE_HZ, STEP_SAMPLES
 from edged.audio.pcm import from_s16le, to_peak_s16le
 from edged.engine.turns import NAME_STEPS
 from edged.errors import EdgedError
+from edged.files import replacing
 from edged.frontend.extract import Extractor
 from edged.frontend.settings import FrontEnd
 from edged_training.data.listing import Entry
@@ -22,7 +23,7 @@ from edged_training.data.protocols import Split, split
 from edged_training.data.recordings import Recording, decode
 from edged_training.data.tape import Tape, TapeWriter
 from edged_training.data.variations import Variations, in_noise, read_sounds
-from edged_training.files import locked, save, write_atomically
+from edged_training.files import locked, save
 from edged_training.options import Options
 
 log = logging.getLogger(__name__)
@@ -135,7 +136,7 @@ class Dataset:
                 for done, row in enumerate(missing):
                     progress(f"embedded {done} of {len(missing)} segments")
                     known[row] = compute(self.audio(row))
-                with write_atomically(path) as file:
+                with replacing(path) as file:
                     np.savez(file, rows=list(known), vectors=list(known.values()))
         return np.stack([known[row] for row in rows.tolist()])
 

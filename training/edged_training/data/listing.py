@@ -1,12 +1,11 @@
 """What a corpus holds: a folder per speaker, or a CSV manifest."""
 
-import csv
-import io
 import logging
 from pathlib import Path
 from typing import NamedTuple
 
 from edged.errors import EdgedError
+from edged.manifest import read_rows
 from edged.names import speaker_name
 from edged.speakers.enrolment import speaker_folders
 
@@ -14,8 +13,6 @@ log = logging.getLogger(__name__)
 
 MANIFEST = "manifest.csv"
 UNSTATED = "neutral"
-_COLUMNS = ("path", "speaker", "session", "condition")
-_SEPARATORS = ",;\t"
 
 
 class Entry(NamedTuple):
@@ -51,42 +48,15 @@ def _in_folders(corpus: Path) -> list[Entry]:
 
 
 def read_manifest(manifest: Path) -> list[Entry]:
-    """As a spreadsheet may have saved it. Paths are relative to the manifest."""
-    try:
-        text = manifest.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise EdgedError(f"cannot read {manifest}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise EdgedError(f"{manifest} is not UTF-8 text; give a folder, or a manifest saved as 'CSV UTF-8'") from error
-    header, rows = _table(manifest, text)
+    """Paths are relative to the manifest."""
     entries = []
-    for number, cells in rows:
-        row = dict(zip(header, cells, strict=False))
+    for where, row in read_rows(manifest, ("path", "speaker"), ("session", "condition")):
         try:
-            if any(cells[len(header) :]):
-                raise EdgedError("it has more cells than the header; quote any cell that holds the separator")
-            if not row.get("path") or not row.get("speaker"):
-                raise EdgedError("it needs a path and a speaker; fill them in, or delete the row")
-            speaker, condition = speaker_name(row["speaker"]), row.get("condition", "").casefold() or UNSTATED
+            speaker = speaker_name(row["speaker"])
         except EdgedError as error:
-            raise EdgedError(f"{manifest}, row {number}: {error}") from error
-        entries.append(Entry(speaker, manifest.parent / row["path"], row.get("session", ""), condition))
+            raise EdgedError(f"{where}: {error}") from error
+        condition = row["condition"].casefold() or UNSTATED
+        entries.append(Entry(speaker, manifest.parent / row["path"], row["session"], condition))
     if not entries:
         raise EdgedError(f"{manifest} lists no recordings; add a row for each")
     return entries
-
-
-def _table(manifest: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header, which is the first row to name `path` and `speaker`, and the numbered rows below it with any text."""
-    for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = enumerate(([cell.strip() for cell in row] for row in reader), start=1)
-        try:
-            for _, cells in rows:
-                if {"path", "speaker"} <= set(header := [cell.casefold() for cell in cells]):
-                    if twice := [column for column in _COLUMNS if header.count(column) > 1]:
-                        raise EdgedError(f"{manifest} has two columns called `{twice[0]}`; rename or delete one")
-                    return header, [(number, cells) for number, cells in rows if any(cells)]
-        except csv.Error as error:
-            raise EdgedError(f"{manifest} is not CSV ({error}); look for a quote that is not closed") from error
-    raise EdgedError(f"{manifest} has no header; add a row that names the columns `path` and `speaker`")

@@ -7,7 +7,7 @@ from types import TracebackType
 
 import numpy as np
 
-from edged_training.files import write_atomically
+from edged.files import replacing
 
 
 class Tape:
@@ -56,7 +56,7 @@ class TapeWriter:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self._file.close()
         if error is None:
-            with write_atomically(_index(self._path)) as file:
+            with replacing(_index(self._path)) as file:
                 np.savez(file, starts=self._starts, row=self._row)
 
 
