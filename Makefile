@@ -8,7 +8,7 @@ demo: .venv-demo/installed
 	.venv-demo/bin/edged demo
 
 test: .venv/installed
-	.venv/bin/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	.venv/bin/pytest --numprocesses 3 --dist loadgroup $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff check .
