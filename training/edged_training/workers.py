@@ -44,7 +44,8 @@ def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[None]:
         raise EdgedError(f"there is no Dask scheduler at {scheduler}; start one, or leave out --dask") from error
     with client, joblib.parallel_config("dask", n_jobs=-1):
         # Keras's seeds and names are a process's own, and given one thread in all joblib would not use the cluster.
-        if len(threads := list(client.nthreads().values())) < 2 or max(threads) > 1:
+        threads = client.nthreads().values()  # type: ignore[no-untyped-call]
+        if len(threads) < 2 or max(threads) > 1:
             raise EdgedError("--dask needs two workers or more, of one thread each; start them with `--nthreads 1`")
         yield
 

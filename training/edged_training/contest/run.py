@@ -115,8 +115,8 @@ def _conclude(run: RunFolder, data: Dataset, export: bool) -> None:
     if export:
         for row in board.best:
             _write(run, row.kind, run.best(row.role))
-        path = shlex.quote(str(run.best(board.winner.role)))
-        log.info("the winner is %s; to use it, run: edged models add %s", board.winner.kind, path)
+        file = shlex.quote(str(run.best(board.winner.role)))
+        log.info("the winner is %s; to use it, run: edged models add %s", board.winner.kind, file)
 
 
 def _release(run: RunFolder, kinds: Sequence[str]) -> None:

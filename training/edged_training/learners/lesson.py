@@ -29,11 +29,11 @@ class Lesson:
 
     @property
     def speakers(self) -> Indices:
-        return np.flatnonzero(np.bincount(self.data.speaker_of[self.train]))
+        return np.asarray(np.unique(self.data.speaker_of[self.train]))
 
     def labels(self, rows: Indices) -> Indices:
         """Places in `speakers`."""
-        return np.searchsorted(self.speakers, self.data.speaker_of[rows])
+        return np.asarray(np.searchsorted(self.speakers, self.data.speaker_of[rows]))
 
     def features(self, default: Preset) -> Features:
         return FEATURES[self.options.features or default]
