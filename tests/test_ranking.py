@@ -69,3 +69,8 @@ def test_of_two_calibrated_leaders_the_one_that_names_more_wins():
     kinds = {"enrolment": (1, 0.3, [0, 1]), "encoder-enrolment": (1, 3, [0, 1])}
     live = {"enrolment": Live(0.6, 1, 1, None), "encoder-enrolment": Live(0.8, 0, 0, None)}
     assert [ranked([0, 1], known, **kinds).winner.kind for known in ({}, live)] == ["enrolment", "encoder-enrolment"]
+
+
+def test_plain_enrolment_wins_a_tie_whatever_the_noise_in_timing():
+    kinds = {"fine-tuned": (1, 0.2, [0, 1]), "enrolment": (1, 0.3, [0, 1])}
+    assert ranked([0, 1], **kinds).winner.kind == "enrolment"

@@ -17,6 +17,7 @@ from edged_training.folder import RunFolder
 
 ACCURACY_PER_TENFOLD_LATENCY = 0.01
 BASELINES: dict[Role, str] = {"stream": "enrolment", "window": "encoder-enrolment"}
+_UNTRAINED_LEAD = 0.005  # or the noise in timing would settle a tie with plain enrolment
 _MIN_NAMED = 0.75  # of the validation turns that plain enrolment names
 
 
@@ -81,6 +82,7 @@ def rank(data: Dataset, results: dict[str, list[Result]], live: Mapping[str, Liv
     def merit(kind: str, by_names: bool = False) -> float:
         accuracy = mean(kind, "validation_accuracy")
         accuracy = (accuracy + live[kind].validation_named) / 2 if by_names else accuracy
+        accuracy += _UNTRAINED_LEAD * (kind in BASELINES.values())
         return accuracy - ACCURACY_PER_TENFOLD_LATENCY * math.log10(mean(kind, "latency_ms"))
 
     reticent = _reticent(live)
