@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 MAX_GROWTH_MB = 5.0
 _LINES, _FLOOD_LINES, _CHECKPOINTS, _WARM_UP_CHECKPOINTS = 32, 190, 12, 2
-_FAULT_EVERY_ROUNDS = 5
+_FAULT_EVERY_ROUNDS, _FLOOD_PACKETS = 5, 12_000
 _FORMATS = [(16_000, 1, "s16le")] * 5 + [(8_000, 1, "s16le"), (48_000, 2, "s16le"), (16_000, 1, "f32le")]
 _MALFORMED = ([b"{", b""], [b'{"stream": "x"}', b"odd"], [b'{"stream": "x", "rate": 1}', b""], [b"\xff", b"", b""])
 
@@ -127,10 +127,11 @@ class _Site:
             fault()
 
     def flood(self) -> None:
-        """Packets of 1 ms, of many lines that each need resampling, which take longer than they last."""
+        """Packets of two samples, of many lines that each need resampling, which take longer than they last."""
+        self.play_round()  # so that every flood comes on top of the usual load
         names = [self._new_line().name for _ in range(_FLOOD_LINES)]
-        for packet in range(6_000):
-            self._send(names, bytes(16 * len(names)), 0.001, streams=names, rate=8_000, end=packet == 5_999)
+        for left in reversed(range(_FLOOD_PACKETS)):
+            self._send(names, bytes(4 * len(names)), 2 / 8_000, streams=names, rate=8_000, end=not left)
         self.faults["overload"] += 1
         self._catch_up()
         self._lines = [self._new_line() for _ in self._lines]  # they have gone idle meanwhile

@@ -7,6 +7,7 @@ import soxr
 
 from edged.arrays import Floats
 from edged.audio import RATE_HZ
+from edged.audio.doubler import Doubler
 from edged.audio.downmix import Downmixer
 from edged.errors import EdgedError
 
@@ -33,7 +34,9 @@ class Converter:
         self.rate_hz, self.channels, self._split = rate_hz, channels, split
         self._downmixer = Downmixer(rate_hz, channels) if channels > 1 and not split else None
         rows = channels if split else 1
-        self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, rows, "float32") if rate_hz != RATE_HZ else None
+        self._resampler = Doubler() if 2 * rate_hz == RATE_HZ and not split else None
+        if rate_hz != RATE_HZ and not self._resampler:
+            self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, rows, "float32")
 
     def push(self, samples: Floats, last: bool = False) -> Floats:
         """[samples, channels] -> [samples at 16 kHz], or with `split` [channels, samples at 16 kHz]."""
