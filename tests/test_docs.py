@@ -7,12 +7,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 
 from edged.cli.app import app
 from edged.demo import CONVERSATION, ENROLMENT
-from support.audio import silence, write_audio
+from support.audio import write_audio
 from support.pulse import Pulse
 
 ROOT = Path(__file__).parent.parent
@@ -53,7 +54,7 @@ def test_the_readmes_first_steps_work_as_written(edged, encoder, voices, tmp_pat
     section = (ROOT / "README.md").read_text().partition("## Your own voices")[2].partition("\n## ")[0]
     shutil.copy(next((ENROLMENT / "john").iterdir()), tmp_path / "bob.wav")
     shutil.copy(CONVERSATION, tmp_path / "meeting.m4a")
-    speech = write_audio(tmp_path / "alice.wav", [*silence(1), *voices["cori"].tolist() * 12], "pcm_s16le")
+    speech = write_audio(tmp_path / "alice.wav", np.tile(voices["cori"], 30), "pcm_s16le")
     printed = {}
     with tempfile.TemporaryDirectory(prefix="pulse-") as folder:
         pulse = Pulse(Path(folder))

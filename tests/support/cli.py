@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -41,6 +42,8 @@ class Edged:
         return [speaker["name"] for speaker in json.loads(self("speakers", "list", "--json").stdout)]
 
     def start(self, *arguments, **options):
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # as in a background job; a child would inherit it
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen([*COMMAND, *map(str, arguments)], env=os.environ | self.env, **options)
         self._processes.append(process)
         return process
