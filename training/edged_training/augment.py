@@ -8,7 +8,7 @@ from scipy import fft
 
 from edged.arrays import Floats
 from edged.audio import RATE_HZ
-from edged.audio.simulate import coloured_noise, rms, stressed
+from edged.audio.simulate import coloured_noise, rms
 
 T = TypeVar("T")
 
@@ -26,15 +26,6 @@ def loop_crop(rng: np.random.Generator, audio: np.ndarray, samples: int) -> Floa
         return np.resize(np.roll(audio, rng.integers(len(audio))), samples).astype(np.float32)
     start = rng.integers(len(audio) - samples + 1)
     return audio[start : start + samples].astype(np.float32)
-
-
-def stressed_crop(rng: np.random.Generator, audio: np.ndarray, samples: int) -> Floats:
-    """A random stretch, in a voice raised by a random amount."""
-    effort = rng.beta(1.2, 2)
-    pitch = 1.08 + 0.8 * effort
-    return stressed(loop_crop(rng, audio, int(samples * pitch) + 8), pitch, 12 * effort * rng.uniform(0.3, 1.3))[
-        :samples
-    ]
 
 
 def synthetic_room(rng: np.random.Generator, samples: int) -> Floats:
