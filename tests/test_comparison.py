@@ -90,7 +90,9 @@ def test_bench_accuracy_sets_edged_beside_the_peer_in_every_condition(with_campp
 def test_bench_peer_times_the_names_in_conversations(with_campplus, corpus, tmp_path):
     flags = ["--only", "clean", "--conversations", 1, "--out", tmp_path]
     assert "sherpa-onnx" in with_campplus("bench", "peer", corpus, *flags).stdout
-    rows = json.loads((tmp_path / "peer.json").read_text())["rows"]
+    *rows, monologues = json.loads((tmp_path / "peer.json").read_text())["rows"]
+    assert monologues["group"] == "one speaker"
+    assert monologues["figures"]["false_changes"]["value"] < 3
     assert [row["system"] for row in rows] == ["edged", "sherpa-onnx", "sherpa-onnx, closest"]
     for row in rows:
         assert 0.3 < row["figures"]["name_after_pause_s"]["value"] < 3

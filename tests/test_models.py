@@ -16,7 +16,7 @@ CUDA_OPERATORS = {
     *("Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Conv", "Relu", "Sigmoid", "Tanh", "Exp", "Log", "Sqrt", "Clip"),
     *("Concat", "Split", "Slice", "Gather", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Pad"),
     *("ReduceMean", "ReduceSum", "GlobalAveragePool", "Greater", "Where", "Identity"),
-    *("And", "Or", "Xor", "Abs", "ReduceMax"),
+    *("And", "Or", "Xor", "Abs", "ReduceMax", "Softmax"),
 }
 
 
@@ -32,6 +32,12 @@ def edited(models, tmp_path, edit):
 def test_a_newer_format_is_refused(models, tmp_path):
     with pytest.raises(EdgedError, match=r"format 2.*upgrade edged"):
         load_model(edited(models, tmp_path, lambda _, metadata: metadata.update(format=2)), "stream")
+
+
+@pytest.mark.parametrize("turn_width", [-1, 160])
+def test_a_turn_width_that_leaves_no_voiceprint_is_refused(models, tmp_path, turn_width):
+    with pytest.raises(EdgedError, match="turn_width"):
+        load_model(edited(models, tmp_path, lambda _, metadata: metadata.update(turn_width=turn_width)), "stream")
 
 
 def test_damaged_weights_fail_the_golden_check(models, tmp_path):

@@ -1,5 +1,10 @@
 """The bundled models' recipe, and the export."""
 
+import importlib.util
+import os
+import subprocess
+import sys
+
 import keras
 import numpy as np
 import onnx
@@ -7,6 +12,7 @@ import pytest
 
 from edged.errors import EdgedError
 from edged.model.file import load_model, relative_error
+from edged.speakers.gallery import unit
 from edged_export.convert import export
 from edged_export.verify import keras_outputs, onnx_outputs, probe_signal, verify
 from edged_training.bundled.fit import Plan, fit
@@ -14,6 +20,7 @@ from edged_training.bundled.shards import Renderer, rendering
 from edged_training.bundled.speaker_crops import SpeakerCrops
 from edged_training.bundled.tasks import SpeakerTask
 from edged_training.bundled.weights import load_into
+from edged_training.bundled.whitening import mean_steps, speakers_pieces, whiten
 from edged_training.corpus import load_clips, load_material, split_development
 from edged_training.zoo import elman_rbfnn_cnn, gate
 from edged_training.zoo.layers import GaussianUnits
@@ -30,6 +37,27 @@ def test_the_recipes_onnx_equals_keras_as_it_was_trained(name, kind, trained, co
     assert (
         relative_error(onnx_outputs(load_model(trained(name)), pcm), keras_outputs(network, kind.front_end, pcm)) < 1e-3
     )
+
+
+def test_whitening_evens_out_the_voiceprints_directions(tiny_corpora, tmp_path):
+    def lopsided(stream):
+        spectrum = elman_rbfnn_cnn.two_views(stream, stream.feature("log_mel"))[..., 0]
+        return embed(stream.running_pool(spectrum, decay=0.6), 12)
+
+    def largest_share():
+        variances = (
+            np.linalg.svd(unit(mean_steps(kind, network, speakers_pieces(material))[:, :8]), compute_uv=False) ** 2
+        )
+        return variances[0] / variances.sum()
+
+    keras.utils.set_random_seed(0)
+    kind, material = Kind(elman_rbfnn_cnn.FRONT_END, lopsided, 4), load_material(tiny_corpora, tmp_path)
+    network = kind.build(1)
+    assert largest_share() > 0.6
+    whiten(kind, network, material)
+    assert largest_share() < 0.4
+    for part in np.split(mean_steps(kind, network, speakers_pieces(material)), [8], axis=1):
+        assert np.linalg.norm(part, axis=1).mean() == pytest.approx(1, abs=1e-3)
 
 
 def test_the_weights_kept_for_tuning_are_the_bundled_models(models):
@@ -63,7 +91,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tiny_corpora, tmp_path):
             return super().prepare(*arguments)
 
     def small(stream):
-        return embed(stream.running_pool(keras.layers.Dropout(0.2)(stream.feature("log_mel")), decay=0.6), 8)
+        return embed(stream.running_pool(stream.feature("log_mel"), decay=0.6), 8 + elman_rbfnn_cnn.TURN_WIDTH)
 
     kind, material = Kind(elman_rbfnn_cnn.FRONT_END, small), load_material(tiny_corpora, tmp_path)
     renderer = Renderer(SpeakerCrops, kind.front_end, tiny_corpora, tmp_path, 0, tmp_path / "crops", rows=32)
@@ -76,6 +104,31 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tiny_corpora, tmp_path):
         resumed = fit(kind, Interrupted(material), shards, plan, tmp_path / "cut.weights.h5")
     for found, expected in zip(resumed.get_weights(), whole.get_weights(), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+_ON_TORCH = """
+import keras, numpy as np
+from edged_training.bundled.compiled import compiled
+
+def train(compile_it):
+    keras.utils.set_random_seed(0)
+    layer = keras.Sequential([keras.Input((4,)), keras.layers.Dense(3), keras.layers.BatchNormalization(momentum=0.5)])
+    batches = keras.ops.convert_to_tensor(np.random.default_rng(0).normal(2, 1, (3, 16, 4)).astype("f4"))
+    call = compiled(layer, batches[0], False) if compile_it else lambda batch: layer(batch, training=True)
+    for batch in batches:
+        (call(batch) - batch[:, :3]).square().mean().backward()
+        for variable in layer.trainable_variables:
+            variable.assign_sub(0.1 * variable.value.grad)
+    return np.concatenate([weight.ravel() for weight in layer.get_weights()])
+
+np.testing.assert_allclose(train(True), train(False), atol=1e-4)
+"""
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs the torch extra")
+def test_a_compiled_layer_learns_as_it_does_uncompiled():
+    """In a process of its own, since Keras keeps the back end that it starts with."""
+    subprocess.run([sys.executable, "-c", _ON_TORCH], env=os.environ | {"KERAS_BACKEND": "torch"}, check=True)
 
 
 def test_gaussian_units_are_fitted_to_clusters():

@@ -48,9 +48,10 @@ class Comparison:
             wanted = self._conditions(corpus, only)
             conditions = [c for c in wanted if c.group not in ("length", "enrolled") and not c.alters_enrolment]
             rows += conversations.measure_conversations(corpus, self.edged, self.peer, conditions, count)
+            rows.append(conversations.measure_monologues(corpus, self.edged))
             if self.surroundings.noises:
                 rows.append(conversations.measure_noise(corpus, self.edged, self.surroundings.noises))
-        metrics = conversations.METRICS | conversations.NOISE_METRIC
+        metrics = conversations.METRICS | conversations.OTHER_METRICS
         return Results("Conversations", conversations.METHOD, machine(), self._kinds(), metrics, rows)
 
     def _conditions(self, corpus: Corpus, only: Sequence[str]) -> list[Condition]:

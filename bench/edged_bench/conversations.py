@@ -1,7 +1,9 @@
 """`edged bench peer`: the conversation protocol."""
 
+import itertools
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from edged.arrays import Floats
 from edged.audio import RATE_HZ, STEP_S, STEP_SAMPLES
 from edged.audio.simulate import rms
 from edged.engine.encoder import PAUSE_STEPS
+from edged.events import Identity
 from edged_bench.conditions import Condition
 from edged_bench.corpus import Clip, Corpus
 from edged_bench.estimate import Estimate, estimate
@@ -26,22 +29,27 @@ METRICS = {
     "right": Metric("Rightly named time", "%"),
     "wrong": Metric("Wrongly named time", "%"),
     "changes": Metric("Changes found in 1 s", "%"),
-    "false_changes": Metric("False changes in 30 s", ""),
+    "misplaced_changes": Metric("Misplaced changes in 30 s", ""),
     "cpu": Metric("CPU a second of audio", "s"),
 }
-NOISE_METRIC = {"names_per_hour": Metric("Names an hour of noise", "")}
+OTHER_METRICS = {
+    "false_changes": Metric("False changes in 30 s", ""),
+    "names_per_hour": Metric("Names an hour of noise", ""),
+}
 METHOD = (
     "Test clips are joined into conversations of six enrolled speakers, with strangers in a fifth of the turns and no "
     "pause at a third of the changes. A name stands from when it is announced until it is replaced or its turn ends. "
     "Times to a name are medians over enrolled speakers' turns; a dash means that half were never named. Right is a "
     "share of enrolled speakers' speech and wrong a share of all speech. A change with no pause is found if edged ends "
-    "the turn within 1 s of it; a false one ends a turn more than 0.5 s from any true change or pause. "
+    "the turn within 1 s of it; a misplaced one ends a turn more than 0.5 s from any true change or pause. "
+    "False changes are counted in monologues: a speaker's clips of one condition, joined, with one fold enrolled. "
     "The peer is told where the speech is, and "
     "embeds its last 1.5 s every 200 ms; it names at a cosine of 0.6, or always the closest. One stream at a time, on "
     "one thread. Intervals are 95%, from resampling conversations."
 )
 
 _TURNS, _ENROLLED = 15, 6
+_LEVEL = 0.05
 _STRANGER_SHARE, _NO_PAUSE_SHARE = 0.2, 1 / 3
 _CHANGE_STEPS, _EDGE_STEPS = 10, 5
 _PAUSE_S = (PAUSE_STEPS - 0.5) * STEP_S
@@ -91,6 +99,19 @@ def measure_conversations(
             yield Row(corpus.name, condition.group, condition.level, system, count, _figures(conversations, heard))
 
 
+def measure_monologues(corpus: Corpus, edged: EdgedSystem) -> Row:
+    """How often a change is found while one speaker speaks."""
+    clips = defaultdict(list)
+    for clip in corpus.tests:
+        clips[clip.speaker, clip.condition].append(clip.audio * np.float32(_LEVEL / rms(clip.audio)))
+    monologues = [np.concatenate(own) for own in clips.values()]
+    changes = np.array([len(_changes(events)) for events in edged.events(monologues, corpus.folds[0])])
+    seconds = np.array([len(audio) for audio in monologues]) / RATE_HZ
+    speakers = [speaker for speaker, _ in clips]
+    figures = estimate(speakers, lambda rows: {"false_changes": 30 * changes[rows].sum() / seconds[rows].sum()})
+    return Row(corpus.name, "one speaker", f"{seconds.sum() / 60:.0f} min", edged.name, len(monologues), figures)
+
+
 def measure_noise(corpus: Corpus, edged: EdgedSystem, noises: Sequence[Floats]) -> Row:
     """How often noise alone is given a name, with everyone enrolled. The peer has no gate, so it is left out."""
     events = edged.events(noises, list(corpus.enrolment))
@@ -110,7 +131,7 @@ def _compose(rng: np.random.Generator, corpus: Corpus, fold: int) -> _Conversati
         pause = 0 if index and rng.random() < _NO_PAUSE_SHARE else int(rng.integers(7, 16))
         steps = max(len(clip.audio) // STEP_SAMPLES, 1)
         speech = np.resize(clip.audio, steps * STEP_SAMPLES) * (
-            0.05 * 10 ** (rng.uniform(-3, 3) / 20) / rms(clip.audio)
+            _LEVEL * 10 ** (rng.uniform(-3, 3) / 20) / rms(clip.audio)
         )
         parts += [np.zeros(pause * STEP_SAMPLES), speech]
         turns.append(
@@ -126,18 +147,22 @@ def _listen(
     """Each system's names, and its CPU time."""
     steps, started = turns[-1].end, time.process_time()
     (events,) = edged.events([audio], enrolled)
-    cpu_s, names, changes = time.process_time() - started, Names([None] * steps), []
-    for event, following in zip(events, [*events[1:], None], strict=True):
+    cpu_s, names, changes = time.process_time() - started, Names([None] * steps), _changes(events)
+    sent = dict(changes)
+    for event in events:
         # An interim event is sent as its `end` is heard, and a final one with the next event or after a pause.
-        first = max(round(event.end / STEP_S) - 1, 0)
-        if event.final:
-            if following and following.start - event.end < _PAUSE_S:
-                changes.append((first + 1, round(following.end / STEP_S)))
-                first = changes[-1][1] - 1
-            else:
-                first += PAUSE_STEPS
+        end = max(round(event.end / STEP_S), 1)
+        first = (sent.get(end, end + PAUSE_STEPS) if event.final else end) - 1
         names[first:] = [None if event.final else event.speaker] * len(names[first:])
     return {edged.name: _Run(names, cpu_s, changes)} | (_peer_listens(peer, audio, enrolled, turns) if peer else {})
+
+
+def _changes(events: list[Identity]) -> list[tuple[int, int]]:
+    return [
+        (round(event.end / STEP_S), round(following.end / STEP_S))
+        for event, following in itertools.pairwise(events)
+        if event.final and following.start - event.end < _PAUSE_S
+    ]
 
 
 def _peer_listens(peer: Peer, audio: Floats, enrolled: list[str], turns: list[_Turn]) -> dict[str, _Run]:

@@ -67,12 +67,12 @@ def hear_voices(runners: Runners, voices: Sequence[Voice], degrade: Degrade) -> 
     gallery = Gallery({str(index): compute_voiceprint(runners, voice.enrolment) for index, voice in enumerate(voices)})
     spoken = [(speaker, label, audio) for speaker, voice in enumerate(voices) for label, audio in voice.turns]
     heard = [degrade(audio[: FULL_STEPS * STEP_SAMPLES]) for _, _, audio in spoken]
-    by_stream, by_window = [], []
+    by_stream, by_window, width = [], [], runners.models.stream.width
     for turn, pcm, (numbers, embeddings) in zip(spoken, heard, embed_recordings(runners, heard), strict=True):
         if len(numbers) < NAME_STEPS:
             continue
         steps, degraded = np.arange(NAME_STEPS, len(numbers) + 1), not np.array_equal(pcm, turn[2][: len(pcm)])
-        by_stream.append(Turn(*turn, degraded, steps, _running_totals(embeddings)[steps - 1]))
+        by_stream.append(Turn(*turn, degraded, steps, _running_totals(embeddings[:, :width])[steps - 1]))
         if runners.window:
             looks, first = (
                 np.unique(np.minimum((*LOOK_STEPS, _FINAL_LOOK_STEPS), len(numbers))),

@@ -66,7 +66,7 @@ def embed_recordings(runners: Runners, recordings: Sequence[Floats]) -> list[Hea
             encoded = encoder.step(slots, np.stack([recordings[index][span] for index in batch[slots]]))
             for index, embedding in zip(batch[slots[encoded.speech]], encoded.embeddings, strict=True):
                 found[index][step] = embedding
-    width = runners.models.stream.width
+    width = runners.models.stream.output_width
     return [
         Heard(np.array([*rows], np.intp), np.array([*rows.values()], np.float32).reshape(-1, width)) for rows in found
     ]

@@ -15,7 +15,7 @@ _SAME_LOG_ODDS = -2.0  # short stretches are seldom sure, and two of them must a
 
 class Tracker:
     def __init__(self, capacity: int, models: Models, false_name_rate: float, lap: Lap) -> None:
-        self._turns = Turns(capacity, models.stream.width)
+        self._turns = Turns(capacity, models.stream.output_width)
         self._evidence = self._turns.evidence
         self._score_changes = ChangeScorer(models.calibrations.stream.change_weights)
         self._calibrations, self._false_name_rate, self._lap = models.calibrations, false_name_rate, lap

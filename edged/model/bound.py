@@ -39,7 +39,7 @@ def joined_graph(models: Models) -> bytes:
         graph.output(f"next_{role}_state", graph.op("Where", moves, found["next_state"], state), [model.state_size])
         outputs.append(graph.op("Where", moves, found["output"], -1.0) if role == "gate" else found["output"])
         moves = graph.op("Or", force, graph.op("Greater", outputs[0], 0.0))
-    graph.output("output", graph.op("Concat", *outputs, axis=1), [1 + models.stream.width])
+    graph.output("output", graph.op("Concat", *outputs, axis=1), [1 + models.stream.output_width])
     return bytes(graph.model().SerializeToString())
 
 
@@ -64,7 +64,7 @@ class BoundHearing:
         self._staged = (pinned_zeros if device == "cuda" else np.zeros)((self._size, _ROW), np.float32)
         sizes = {"gate": models.gate.state_size, "stream": models.stream.state_size}
         self._states = {role: _zeros((rows, size), device) for role, size in sizes.items()}
-        graph, width = joined_graph(models), 1 + models.stream.width
+        graph, width = joined_graph(models), 1 + models.stream.output_width
         smaller = itertools.takewhile(lambda size: size < self._size, (_BATCH_GROWTH**n for n in itertools.count()))
         self._batches = [_FixedBatch(graph, size, [0], width, self._states, device) for size in smaller]
         self._batches.append(_FixedBatch(graph, self._size, firsts, width, self._states, device))

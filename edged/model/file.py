@@ -47,6 +47,8 @@ class Metadata(msgspec.Struct, frozen=True, kw_only=True):
     kind: str
     step_samples: int = STEP_SAMPLES
     front_end: FrontEnd
+    turn_width: int = 0
+    """How many of the last outputs only help to find a change of speaker, and are no part of a voiceprint."""
     calibration: Calibration | None = None
     provenance: dict[str, str | float] = {}
     speakers: dict[str, bytes] = {}
@@ -66,8 +68,13 @@ class Model:
     digest: str
 
     @property
-    def width(self) -> int:
+    def output_width(self) -> int:
         return len(self.metadata.golden.outputs[0])
+
+    @property
+    def width(self) -> int:
+        """Of a voiceprint."""
+        return self.output_width - self.metadata.turn_width
 
     @property
     def state_size(self) -> int:
@@ -122,6 +129,8 @@ def parse_model(graph: bytes, role: Role | None = None) -> Model:
         run = functools.partial(CpuRunner(session, 1).step, np.zeros(1, np.intp))
     if not model.reproduces_golden(run):
         raise EdgedError("it does not give the output that it was exported with, so it is damaged")
+    if not 0 <= metadata.turn_width < model.output_width:
+        raise EdgedError("its metadata is damaged (turn_width is out of range)")
     for name, blob in metadata.speakers.items():
         check_name(name, "speaker")
         if not blob or len(blob) % (4 * model.width) or not np.isfinite(np.frombuffer(blob, "<f4")).all():

@@ -26,7 +26,7 @@ class Hearing(Protocol):
 class CpuHearing:
     def __init__(self, models: Models, capacity: int) -> None:
         self._gate, self._stream = (CpuRunner(model.session, capacity) for model in (models.gate, models.stream))
-        self._no_embeddings = np.zeros((0, models.stream.width), np.float32)
+        self._no_embeddings = np.zeros((0, models.stream.output_width), np.float32)
 
     def step(self, slots: Indices, pcm: Floats, lap: Lap) -> tuple[Flags, Floats]:
         if np.count_nonzero(pcm[:, 0]) == len(slots):

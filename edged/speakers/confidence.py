@@ -41,7 +41,7 @@ class Scorer:
         self._enrolled = self._along_axes(centres.means)
 
     def __call__(self, embeddings: Floats, steps: np.ndarray) -> Scores:
-        directions = unit(embeddings)
+        directions = unit(embeddings[:, : len(self._axes)])
         return Scores(self._centres.similarity(directions), steps, self._along_axes(directions), self._enrolled)
 
     def _along_axes(self, directions: Floats) -> Floats:

@@ -54,9 +54,15 @@ def cut_pieces(speech: Sequence[Speech], piece_steps: int) -> list[Floats]:
     return [piece.ravel() for piece in np.array_split(steps, max(round(len(steps) / piece_steps), 1))]
 
 
+def sum_steps(runners: Runners, pieces: Sequence[Floats]) -> Floats:
+    """[pieces, width]: the stream model's embedding of each piece, which is longer the more speech it holds."""
+    totals = np.stack([heard.embeddings.sum(axis=0) for heard in embed_recordings(runners, pieces)])
+    return totals[:, : runners.models.stream.width]
+
+
 def embed_pieces(runners: Runners, pieces: Sequence[Floats]) -> Voiceprint:
     """Each piece's unit embedding by each model, [pieces, width]."""
-    stream = np.stack([heard.embeddings.sum(axis=0) for heard in embed_recordings(runners, pieces)])
+    stream = sum_steps(runners, pieces)
     return Voiceprint(unit(stream), runners.window.embed(pieces) if runners.window else None)
 
 

@@ -17,7 +17,12 @@ from edged_export.verify import golden, verify
 
 
 def export(
-    network: keras.Model, front_end: FrontEnd, role: Role, kind: str, provenance: dict[str, str | float]
+    network: keras.Model,
+    front_end: FrontEnd,
+    role: Role,
+    kind: str,
+    provenance: dict[str, str | float],
+    turn_width: int = 0,
 ) -> Model:
     """Exports a network built for one step, and checks the result against it.
 
@@ -33,7 +38,12 @@ def export(
     graph.output("output", graph.op("Flatten", outputs["output"]), [network.output["output"].shape[-1]])
 
     metadata = Metadata(
-        role=role, kind=kind, front_end=front_end, provenance=provenance, golden=golden(network, front_end)
+        role=role,
+        kind=kind,
+        front_end=front_end,
+        turn_width=turn_width,
+        provenance=provenance,
+        golden=golden(network, front_end),
     )
     model = with_metadata(slim(graph.model()), metadata)
     verify(model, network)

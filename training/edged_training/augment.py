@@ -67,24 +67,29 @@ class Scenes:
         self._channels = [self._channel(rng) for _ in range(_CHANNEL_POOL)]
 
     def render(self, rng: np.random.Generator, speech: Floats, background: Floats | None = None) -> Floats:
-        """Speech longer or shorter than a crop is played faster or slower to fit. `background` replaces the noise."""
-        spectrum = fft.rfft(speech)[: len(self._hz)]
-        spectrum = np.pad(spectrum, (0, len(self._hz) - len(spectrum)))
+        """Puts each of [crops, samples] in the same scene. `background` replaces the noise.
+
+        Speech longer or shorter than a crop is played faster or slower to fit.
+        """
+        spectra = fft.rfft(speech)[:, : len(self._hz)]
+        spectra = np.pad(spectra, ((0, 0), (0, len(self._hz) - spectra.shape[1])))
         if rng.random() < 0.42:
-            spectrum *= pick(rng, self._rooms)
+            spectra *= pick(rng, self._rooms)
+        for spectrum in spectra:
+            spectrum *= np.float32(10 ** (rng.uniform(-4, 4) / 20) / rms(spectrum))
         if background is not None:
-            spectrum += self._at_snr(spectrum, fft.rfft(background), rng.uniform(8, 22))
+            spectra += self._at_snr(spectra.ravel(), fft.rfft(background), rng.uniform(8, 22))
         elif rng.random() < 0.68:
-            spectrum += self._at_snr(spectrum, pick(rng, self._noises), rng.uniform(2, 36))
+            spectra += self._at_snr(spectra.ravel(), pick(rng, self._noises), rng.uniform(2, 36))
         if rng.random() < 0.7:
-            spectrum *= pick(rng, self._channels)
-        audio = fft.irfft(spectrum, self._samples)
-        audio *= np.float32(10 ** (rng.uniform(-45, -18) / 20) / rms(audio))
+            spectra *= pick(rng, self._channels)
+        audio = fft.irfft(spectra, self._samples)
+        audio *= np.float32(10 ** (rng.uniform(-45, -18) / 20) / rms(audio.ravel()))
         if rng.random() < 0.04:
-            limit = np.abs(audio).max() * rng.uniform(0.2, 0.7)
+            limit = np.abs(audio).max() * rng.uniform(0.15, 0.5)
             audio = np.clip(audio, -limit, limit)
         if rng.random() < 0.05:  # a codec's noise, which follows the signal's level
-            audio *= 1 + rng.standard_normal(len(audio), np.float32) * np.float32(10 ** (-rng.uniform(15, 35) / 20))
+            audio *= 1 + rng.standard_normal(audio.shape, np.float32) * np.float32(10 ** (-rng.uniform(15, 35) / 20))
         return np.asarray(audio, np.float32)
 
     def colour(self, rng: np.random.Generator, audio: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Every kind that `edged train` ranks. A new one is a network in `zoo/` and a line here."""
 
+from dataclasses import replace
+
 from edged_training.learners import classical
 from edged_training.learners.classical import Classical
 from edged_training.learners.descent import Schedule
@@ -29,7 +31,7 @@ FROM_SCRATCH: dict[str, Learner] = {
     "fcbp": Pooled((64, 32), 0.2, Schedule(1_500, 0.001, batch=32, annealed=False), _B),
     "elman": Streamed(elman.elman, Schedule(2_000, 0.0005, batch=16, annealed=False), _B, steps=5),
     # Ours
-    "elman-rbfnn-cnn": Streamed(elman_rbfnn_cnn.KIND, Schedule(400, batch=32), steps=6),
+    "elman-rbfnn-cnn": Streamed(replace(elman_rbfnn_cnn.KIND, turn_width=0), Schedule(400, batch=32), steps=6),
 }
 
 FROM_BUNDLED: dict[str, Learner] = {

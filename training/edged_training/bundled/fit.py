@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from edged_training.zoo.streaming import Kind, fresh_state
 
 log = logging.getLogger(__name__)
 
-_PEAK_RATE = 4e-3
+_PEAK_RATE = 8e-3
 _PLACING_ROWS = 96
 
 
@@ -29,11 +30,13 @@ class Plan:
     batch: int
     seed: int = 0
     bfloat16: bool = False
-    weight_decay: float = 0.1
+    weight_decay: float = 0.05
     checkpoint_updates: int = 1_000
 
 
-class Trainer(keras.Model):
+class Loss(keras.Layer):
+    """From a batch, through the network, to the task's loss."""
+
     def __init__(self, kind: Kind, network: keras.Model, task: Task, rows: int) -> None:
         super().__init__(dtype="float32")
         self.network, self.task, self._rows = network, task, rows
@@ -46,9 +49,20 @@ class Trainer(keras.Model):
         features = {"log_mel": log_mel, "mfcc": ops.matmul(log_mel, self._cepstrum)}
         return {name: value for name, value in features.items() if name in self.network.input}
 
-    def call(self, batch: Batch, training: bool = False) -> Tensor:
+    def call(self, batch: Batch, training: bool = True) -> Tensor:
         inputs = self.features(batch) | fresh_state(self.network, self._rows)
         return self.task(self.network(inputs, training=training)["output"], batch)
+
+
+class Trainer(keras.Model):
+    def __init__(self, objective: Loss) -> None:
+        super().__init__(dtype="float32")
+        self.objective = objective
+        self.loss_of: Callable[[Batch], Tensor] = lambda batch: objective(batch, training=True)
+        self.built = True
+
+    def call(self, batch: Batch) -> Tensor:
+        return self.loss_of(batch)
 
     def compute_loss(self, x: Any, y: Any, y_pred: Tensor, sample_weight: Any, training: bool = True) -> Tensor:
         return y_pred
@@ -67,17 +81,18 @@ def fit(kind: Kind, task: Task, shards: Shards, plan: Plan, checkpoint: Path) ->
         batch = task.prepare(rng, *shards.draw(rng, plan.batch, progress))
         return batch | {"progress": np.full(plan.batch, progress, np.float32)}
 
-    trainer = Trainer(kind, network, task, plan.batch)
+    trainer = Trainer(objective := Loss(kind, network, task, plan.batch))
     trainer.compile(optimizer=_optimiser(updates, plan.weight_decay))
     trainer.optimizer.build(trainer.trainable_variables)
     if checkpoint.exists():
         trainer.load_weights(checkpoint)
-        # Keras leaves out dropout's random state, which is a seed and a count of the draws.
-        for variable in network.variables:
-            if variable.name == "seed_generator_state":
-                variable.assign([int(variable[0]), int(trainer.optimizer.iterations)])
     else:
-        _place_centres(network, trainer.features(draw(0)), np.random.default_rng(plan.seed))
+        _place_centres(network, objective.features(draw(0)), np.random.default_rng(plan.seed))
+    if keras.backend.backend() == "torch" and int(trainer.optimizer.iterations) < updates:
+        from edged_training.bundled.compiled import compiled
+
+        example = keras.tree.map_structure(ops.convert_to_tensor, draw(0))
+        trainer.loss_of = compiled(objective, example, plan.bfloat16)
 
     for first in range(int(trainer.optimizer.iterations), updates, plan.checkpoint_updates):
         started, end = time.monotonic(), min(first + plan.checkpoint_updates, updates)
@@ -91,11 +106,19 @@ def fit(kind: Kind, task: Task, shards: Shards, plan: Plan, checkpoint: Path) ->
     return network
 
 
+class _Triangle(keras.optimizers.schedules.LearningRateSchedule):
+    """A short rise, then a straight fall to nothing, which does what averaging the last weights would."""
+
+    def __init__(self, updates: int) -> None:
+        self._updates = updates
+
+    def __call__(self, update: Tensor) -> Tensor:
+        progress = (ops.cast(update, "float32") + 0.5) / self._updates
+        return _PEAK_RATE * ops.minimum(50 * progress, 1 - progress)
+
+
 def _optimiser(updates: int, weight_decay: float) -> keras.Optimizer:
-    warm_up = max(updates // 30, 1)
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, updates - warm_up, alpha=0.01, warmup_target=_PEAK_RATE, warmup_steps=warm_up
-    )
+    rate = _Triangle(updates)
     optimiser = keras.optimizers.Muon(
         rate, weight_decay=weight_decay, adam_weight_decay=weight_decay, exclude_layers=["classes", "centres"]
     )

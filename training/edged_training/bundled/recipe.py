@@ -58,15 +58,19 @@ def train(
     from edged_training.bundled.fit import Plan, fit
     from edged_training.bundled.tasks import GateTask, SpeakerTask
     from edged_training.bundled.weights import save_weights
+    from edged_training.bundled.whitening import whiten
 
     kind, task_type = _kind(name), GateTask if name == "gate" else SpeakerTask
-    task, plan = task_type(load_material(corpora, out / "cache")), Plan(hours, batch - batch % 16, seed, bfloat16)
+    material = load_material(corpora, out / "cache")
+    task, plan = task_type(material), Plan(hours, batch - batch % 16, seed, bfloat16)
     crops = hours * 3600 / (task.crops.steps * STEP_S) / uses
     rows = min(16 * math.ceil(crops / 16), SHARD_ROWS)
     folder = out / f"{task.crops.__name__}-{rows}-seed{seed}"
     renderer = Renderer(task.crops, kind.front_end, corpora, out / "cache", seed, folder, rows)
     with rendering(renderer, math.ceil(crops / rows), jobs) as shards:
         network = fit(kind, task, shards, plan, out / f"{name}-{hours:g}h-seed{seed}.weights.h5")
+    if name != "gate":
+        whiten(kind, network, material)
     save_weights(network, path := out / f"{name}.npz")
     print(path)
 
@@ -85,7 +89,7 @@ def export_model(name: Name, corpora: Corpora, out: Out, seed: Seed = 0) -> None
         "speakers": len({clip.speaker for clip in material.training}),
         "collections": ", ".join(sorted({clip.collection for clip in material.training})),
     }
-    model = export(network, kind.front_end, "gate" if name == "gate" else "stream", name, provenance)
+    model = export(network, kind.front_end, "gate" if name == "gate" else "stream", name, provenance, kind.turn_width)
     if name != "gate":
         gate = load_model((out if (out / "gate.onnx").exists() else BUNDLED) / "gate.onnx", "gate")
         rng, runners = np.random.default_rng(seed), start_runners(Models(gate, model), 32)

@@ -22,8 +22,9 @@ from edged_training.corpus import Material, load_material
 
 SHARD_ROWS = 2_048
 NEPERS_PER_LEVEL = 1 / 8
-"""Log-mels are stored as bytes, with a crop's loudest at 255."""
-_RUN_ROWS = 16  # read together; and few enough for their spectra to stay in the cache as they are rendered
+"""Log-mels are stored as bytes, with a group's loudest at 255."""
+GROUP_ROWS = 4
+"""Crops are rendered, stored and drawn in groups of this many."""
 
 
 class Crops(Protocol):
@@ -32,7 +33,7 @@ class Crops(Protocol):
     def __init__(self, rng: np.random.Generator, material: Material) -> None: ...
 
     def render(self, rng: np.random.Generator) -> tuple[Floats, np.ndarray]:
-        """One crop's PCM, and its labels."""
+        """The PCM and the labels of one crop or of a whole group, a row each."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,15 @@ class Renderer:
 
     def render(self, shard: int) -> None:
         (crops, extractor), rng = _prepared(self), np.random.default_rng([self.seed, shard])
-        levels, labels = [], []
-        for _ in range(self.rows // _RUN_ROWS):
-            pcm, own = zip(*(crops.render(rng) for _ in range(_RUN_ROWS)), strict=True)
-            log_mel = extractor(np.stack(pcm))[0]["log_mel"]
-            below = (log_mel - log_mel.max(axis=(1, 2), keepdims=True)) / NEPERS_PER_LEVEL
-            levels.append(np.maximum(below + 255.5, 0).astype(np.uint8))
-            labels += own
+        levels, labels = [], list[np.ndarray]()
+        while len(labels) < self.rows:
+            group: list[Floats] = []
+            while len(group) < GROUP_ROWS:
+                pcm, own = crops.render(rng)
+                group.extend(pcm)
+                labels.extend(own)
+            log_mel = extractor(np.stack(group))[0]["log_mel"]
+            levels.append(np.maximum((log_mel - log_mel.max()) / NEPERS_PER_LEVEL + 255.5, 0).astype(np.uint8))
         rows = np.zeros(self.rows, [("levels", "u1", levels[0].shape[1:]), ("labels", "i4", labels[0].shape)])
         rows["levels"], rows["labels"] = np.concatenate(levels), labels
         np.save(partial := self.folder / f"partial-{shard}.npy", rows)
@@ -78,11 +81,10 @@ class Shards:
 
     def draw(self, rng: np.random.Generator, rows: int, progress: float) -> tuple[np.ndarray, np.ndarray]:
         """Levels [rows, frames, bands] and labels. Later shards come into use as `progress` goes from 0 to 1."""
-        runs = []
-        for shard in rng.integers(max(int(self._count * (0.2 + 0.8 * progress)), 1), size=rows // _RUN_ROWS).tolist():
-            start = rng.integers(self._renderer.rows - _RUN_ROWS + 1)
-            runs.append(self._shard(shard)[start : start + _RUN_ROWS])
-        return np.concatenate([run["levels"] for run in runs]), np.concatenate([run["labels"] for run in runs])
+        shards = rng.integers(max(int(self._count * (0.1 + 0.9 * progress)), 1), size=rows // GROUP_ROWS)
+        starts = GROUP_ROWS * rng.integers(self._renderer.rows // GROUP_ROWS, size=len(shards))
+        groups = [self._shard(shard)[at : at + GROUP_ROWS] for shard, at in zip(shards.tolist(), starts, strict=True)]
+        return np.concatenate([g["levels"] for g in groups]), np.concatenate([g["labels"] for g in groups])
 
     def _shard(self, shard: int) -> np.ndarray:
         if shard not in self._open:

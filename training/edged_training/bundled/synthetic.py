@@ -64,9 +64,14 @@ def rustle(rng: np.random.Generator, samples: int) -> Floats:
     spectrum = np.fft.rfft(rng.standard_normal(samples))
     octaves = np.log2(1 + np.fft.rfftfreq(samples, 1 / RATE_HZ) / 100)
     colour = np.exp(np.interp(octaves, np.linspace(0, octaves[-1], 12), np.cumsum(rng.normal(-0.1, 0.7, 12))))
+    return np.asarray(np.fft.irfft(spectrum * colour, samples) * swell(rng, samples), np.float32)
+
+
+def swell(rng: np.random.Generator, samples: int) -> Floats:
+    """A gain that wanders, as slowly as waves or faster than syllables."""
     knots = int(samples / RATE_HZ * 10 ** rng.uniform(0.2, 1.7))
-    swell = np.interp(np.arange(samples), np.linspace(0, samples, knots), rng.normal(0, rng.uniform(0.5, 2), knots))
-    return np.asarray(np.fft.irfft(spectrum * colour, samples) * np.exp(swell), np.float32)
+    nepers = np.interp(np.arange(samples), np.linspace(0, samples, knots), rng.normal(0, rng.uniform(0.5, 2), knots))
+    return np.asarray(np.exp(nepers), np.float32)
 
 
 def hum(rng: np.random.Generator, samples: int) -> Floats:

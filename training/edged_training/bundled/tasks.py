@@ -7,19 +7,28 @@ import numpy as np
 from keras import ops
 
 from edged_training.bundled.gate_crops import GateCrops
-from edged_training.bundled.shards import NEPERS_PER_LEVEL, Crops
+from edged_training.bundled.shards import GROUP_ROWS, NEPERS_PER_LEVEL, Crops
 from edged_training.bundled.speaker_crops import SPEEDS, SpeakerCrops
 from edged_training.corpus import Material, by_speaker
+from edged_training.zoo.elman_rbfnn_cnn import TURN_WIDTH
 from edged_training.zoo.layers import Tensor
 
 Batch = dict[str, Any]
 
 _RIPPLES = 24
 _NEPERS_PER_DB = np.log(10) / 10
-_SCALE, _MARGIN = 30.0, 0.2
-_JOINED_SHARE = 0.3
-# Of the three spans that `SpeakerTask.prepare` describes.
-_SPAN_WEIGHTS, _SPAN_MARGINS = np.array([[1.0, 0.25, 0.25], [1.0, 0.5, 0.5]], np.float32)
+_SCALE, _MARGIN = 26.0, 0.16
+_JOINED_SHARE = 0.55
+# For each row of a group, the chance that each row gives it its beginning. The first two are one speaker.
+_JOINED_TO = np.array([[0, 0.7, 0.15, 0.15], [0.7, 0, 0.15, 0.15], [0.25, 0.25, 0, 0.5], [0.25, 0.25, 0.5, 0]])
+# Of the spans that `SpeakerTask.prepare` describes.
+_SPAN_WEIGHTS, _SPAN_MARGINS = np.array([[1.0, 0.4, 0.2], [1.0, 0.7, 0.5]], np.float32)
+_TURN_SCALE, _TURN_LEVEL, _TURN_WEIGHT = 12.0, 0.45, 2.0
+
+
+def _eased(batch: Batch) -> Tensor:
+    """From 0 to 1 over the first half of the training. What makes the task harder would slow its start."""
+    return ops.minimum(2 * batch["progress"][0], 1.0)
 
 
 class Task(keras.Layer):
@@ -32,20 +41,17 @@ class Task(keras.Layer):
         super().__init__(dtype="float32")
 
     def prepare(self, rng: np.random.Generator, levels: np.ndarray, labels: np.ndarray) -> Batch:
-        """Each use of a crop hears it through a further microphone."""
-        rows, _, bands = levels.shape
+        """Each use of a group hears it through a further microphone."""
+        groups, bands = len(levels) // GROUP_ROWS, levels.shape[2]
         order = np.arange(1, _RIPPLES + 1)
-        depth = self.ripple_db * _NEPERS_PER_DB * rng.uniform(-0.5, 1.5, (rows, 1)).clip(min=0)
+        depth = self.ripple_db * _NEPERS_PER_DB * rng.uniform(-0.5, 1.5, (groups, 1)).clip(min=0)
         cosines = np.cos(np.pi * np.outer(order, np.linspace(0, 1, bands)))
-        response = (depth * rng.standard_normal((rows, _RIPPLES)) / np.sqrt(order)) @ cosines
-        return {"levels": levels, "labels": labels, "response": response[:, None].astype(np.float32)}
+        response = (depth * rng.standard_normal((groups, _RIPPLES)) / np.sqrt(order)) @ cosines
+        response = response.repeat(GROUP_ROWS, axis=0)[:, None].astype(np.float32)
+        return {"levels": levels, "labels": labels, "response": response}
 
     def log_mel(self, batch: Batch) -> Tensor:
-        return self._nepers(batch["levels"]) + batch["response"]
-
-    @staticmethod
-    def _nepers(levels: Tensor) -> Tensor:
-        return (ops.cast(levels, "float32") - 255) * NEPERS_PER_LEVEL
+        return (ops.cast(batch["levels"], "float32") - 255) * NEPERS_PER_LEVEL + _eased(batch) * batch["response"]
 
 
 class GateTask(Task):
@@ -61,45 +67,57 @@ class GateTask(Task):
 
 
 class SpeakerTask(Task):
-    """An additive-margin softmax on what the turn tracker uses: sums of a turn's steps."""
+    """Two losses on what the turn tracker uses, which is sums of steps: who is speaking, and whether that changed."""
 
     crops = SpeakerCrops
-    ripple_db = 2.0
+    ripple_db = 1.5
 
     def __init__(self, material: Material) -> None:
         super().__init__(material)
         self._classes = len(by_speaker(material.training)) * len(SPEEDS)
 
     def build(self, output_shape: tuple[int, ...]) -> None:
-        shape = (self._classes, output_shape[-1])
+        shape = (self._classes, output_shape[-1] - TURN_WIDTH)
         self.classes = self.add_weight(shape, keras.initializers.RandomNormal(stddev=0.05), name="classes")
 
     def prepare(self, rng: np.random.Generator, levels: np.ndarray, labels: np.ndarray) -> Batch:
-        """Some rows begin with the next row's speaker, so that the state learns to let go at a change.
+        """Each row has a head and a tail. Some take their head from another row, so the state learns to let go.
 
-        The spans are all of a row's own speaker, their first few steps, and a few steps from anywhere.
+        The spans are all of a row's own crop, its head, and the first steps of its tail.
         """
-        rows, steps = len(labels), self.crops.steps
-        join = np.where(rng.random(rows) < _JOINED_SHARE, rng.integers(6, steps // 2 + 1, rows), 0)
-        early, short = rng.integers(4, 13, rows), rng.integers(5, 11, rows)
-        starts = np.stack([join, join, rng.integers(join, steps - short + 1)], axis=1)[..., None]
-        ends = starts + np.stack([steps - join, early, short], axis=1)[..., None]
-        frames = levels.shape[1]
-        return super().prepare(rng, levels, labels) | {
-            "spans": ((starts <= np.arange(steps)) & (np.arange(steps) < ends)).astype(np.float32),
-            "before_join": (np.arange(frames) < join[:, None] * (frames // steps))[..., None],
-        }
-
-    def log_mel(self, batch: Batch) -> Tensor:
-        own = self._nepers(batch["levels"])
-        return ops.where(batch["before_join"], ops.roll(own, -1, axis=0), own) + batch["response"]
+        rows, steps = np.arange(len(labels)), self.crops.steps
+        place, joined = rows % GROUP_ROWS, rng.random(len(rows)) < _JOINED_SHARE
+        others = (rng.random((len(rows), 1)) > _JOINED_TO.cumsum(axis=1)[place, :-1]).sum(axis=1)
+        source = np.where(joined, rows - place + others, rows)
+        cut = rng.integers(5, steps - 8, len(rows))
+        head = np.arange(steps) < cut[:, None]
+        early = ~head & (np.arange(steps) < (cut + rng.integers(5, 10, len(rows)))[:, None])
+        spans = np.stack([~head | (labels[source] == labels)[:, None], head, early], axis=1)
+        in_head = head.repeat(levels.shape[1] // steps, axis=1)[..., None]
+        levels = np.where(in_head, levels[source], levels)
+        labels = np.stack([labels, labels[source], labels], axis=1)
+        return super().prepare(rng, levels, labels) | {"spans": spans.astype(np.float32)}
 
     def call(self, output: Tensor, batch: Batch) -> Tensor:
-        cosines = ops.matmul(
-            ops.normalize(ops.matmul(batch["spans"], output)), ops.transpose(ops.normalize(self.classes))
+        voices, turns = ops.split(ops.matmul(batch["spans"], output), [output.shape[-1] - TURN_WIDTH], axis=-1)
+        return self._naming_loss(voices, batch) + _TURN_WEIGHT * self._change_loss(turns, batch["labels"])
+
+    def _naming_loss(self, voices: Tensor, batch: Batch) -> Tensor:
+        """A softmax with an additive margin."""
+        cosines = ops.matmul(ops.normalize(voices), ops.transpose(ops.normalize(self.classes)))
+        truth = ops.equal(ops.expand_dims(batch["labels"], -1), ops.arange(self._classes, dtype="int32"))
+        margins = ops.multiply(_MARGIN * _eased(batch), _SPAN_MARGINS[:, None])
+        logits = _SCALE * ops.where(truth, cosines - margins, cosines)
+        losses = ops.logsumexp(logits, axis=-1) - ops.sum(ops.where(truth, logits, 0.0), axis=-1)
+        return ops.sum(ops.multiply(ops.mean(losses, axis=0), _SPAN_WEIGHTS))
+
+    def _change_loss(self, turns: Tensor, labels: Tensor) -> Tensor:
+        """Whether each head and each tail of a group are one speaker. A row's own pair counts as much as the rest."""
+        turns, labels = (
+            ops.reshape(ops.normalize(turns), (-1, GROUP_ROWS, 3, TURN_WIDTH)),
+            ops.reshape(labels, (-1, GROUP_ROWS, 3)),
         )
-        truth = ops.expand_dims(ops.one_hot(batch["labels"], self._classes), 1)
-        margins = _MARGIN * ops.minimum(4 * batch["progress"][0], 1.0) * _SPAN_MARGINS[:, None]
-        logits = _SCALE * (cosines - margins * truth)
-        losses = ops.logsumexp(logits, axis=-1) - ops.sum(logits * truth, axis=-1)
-        return ops.sum(ops.mean(losses, axis=0) * _SPAN_WEIGHTS)
+        logits = _TURN_SCALE * (ops.einsum("ghw,gtw->ght", turns[:, :, 1], turns[:, :, 2]) - _TURN_LEVEL)
+        same = ops.equal(labels[:, :, None, 1], labels[:, None, :, 2])
+        weights = (1 + (GROUP_ROWS - 2) * np.eye(GROUP_ROWS, dtype=np.float32)) / 1.5
+        return ops.mean(ops.multiply(ops.softplus(ops.where(same, -logits, logits)), weights))

@@ -14,7 +14,6 @@ from edged.arrays import Floats
 from edged.audio import STEP_SAMPLES
 from edged.calibration.values import Calibrations, Tail
 from edged.engine.core import Engine
-from edged.engine.encoder import embed_recordings
 from edged.errors import EdgedError
 from edged.identify import identify_streams
 from edged.model.file import Model
@@ -23,7 +22,7 @@ from edged.model.provider import Runners, start_runners
 from edged.model.shelf import with_window
 from edged.speakers.gallery import Centres, unit
 from edged.speakers.library import gallery_of
-from edged.speakers.voiceprint import BATCH
+from edged.speakers.voiceprint import BATCH, sum_steps
 from edged_training.data.dataset import Dataset
 from edged_training.data.recordings import Recording
 
@@ -106,9 +105,6 @@ def _embed(runners: Runners, recordings: Sequence[Recording], audio: Callable[[i
     segments = ((place, audio(row)) for place, own in enumerate(recordings) for row in range(own.first, own.end))
     while batch := list(itertools.islice(segments, 2 * BATCH)):
         places, pieces = zip(*batch, strict=True)
-        if runners.window:
-            embeddings = runners.window.embed(pieces)
-        else:
-            embeddings = np.stack([heard.embeddings.sum(axis=0) for heard in embed_recordings(runners, pieces)])
+        embeddings = runners.window.embed(pieces) if runners.window else sum_steps(runners, pieces)
         np.add.at(totals, list(places), embeddings)
     return totals

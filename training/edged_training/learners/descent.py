@@ -36,10 +36,10 @@ class Classifier(keras.Model):
     """A network, and a softmax unit for each speaker that reads the cosine of the embedding and its own weights."""
 
     def __init__(self, network: keras.Model, speakers: int, batch: int, fixed: Floats | None = None) -> None:
-        """`fixed` gives the units' weights, which are then not trained."""
+        """`fixed` gives the units' weights, which are then not trained. They read the first of the outputs."""
         super().__init__()
         self.network, self.batch = network, batch
-        shape = (speakers, network.output["output"].shape[-1])
+        shape = (speakers, network.output["output"].shape[-1]) if fixed is None else fixed.shape
         self.units = self.add_weight(
             shape, keras.initializers.RandomNormal(stddev=0.1), trainable=fixed is None, name="units"
         )
@@ -50,7 +50,7 @@ class Classifier(keras.Model):
     def call(self, features: dict[str, Tensor], training: bool = False) -> Tensor:
         output = self.network(features | fresh_state(self.network, self.batch), training=training)["output"]
         embeddings = ops.sum(output, axis=1) if len(output.shape) == 3 else output
-        return ops.matmul(ops.normalize(embeddings), ops.transpose(ops.normalize(self.units)))
+        return ops.matmul(ops.normalize(embeddings[:, : self.units.shape[1]]), ops.transpose(ops.normalize(self.units)))
 
 
 def descend(

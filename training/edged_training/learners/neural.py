@@ -120,7 +120,7 @@ def stream_crops(lesson: Lesson, kind: Kind, network: keras.Model, steps: int) -
 def export_stream(kind: Kind, network: keras.Model, name: str) -> Model:
     stepper = kind.build(1)
     stepper.set_weights(network.get_weights())
-    return export(stepper, kind.front_end, "stream", name, {})
+    return export(stepper, kind.front_end, "stream", name, {}, kind.turn_width)
 
 
 def _fit_gaussian_units(network: keras.Model, draw: Draw, rng: np.random.Generator) -> None:

@@ -1,4 +1,6 @@
-"""The speech gate: a small GRU that gives each step the log-odds of holding speech."""
+"""The speech gate: two convolutions and a small GRU, which give each step the log-odds of holding speech."""
+
+import math
 
 import keras
 from keras import ops
@@ -24,8 +26,8 @@ FRONT_END = FrontEnd(
 
 def _network(stream: Streaming) -> Tensor:
     image = two_views(stream, stream.feature("log_mel"))
-    x = stream.convolve_time(dense(ops.reshape(image, (-1, image.shape[1], 2 * FRONT_END.filters)), 96), 48)
-    x = dense(ops.reshape(x, (-1, stream.steps, x.shape[1] // stream.steps * x.shape[2])), 96)
+    image = stream.convolve(stream.convolve(image, 16, (4, 6), (2, 2)), 16, (3, 4), (1, 2))
+    x = dense(ops.reshape(image, (-1, stream.steps, math.prod(image.shape[1:]) // stream.steps)), 96)
     x = ops.concatenate([x, stream.recur(x, keras.layers.GRU, 64)], axis=-1)
     return keras.layers.Dense(1)(dense(x, 32))
 

@@ -15,12 +15,13 @@ Tensor = Any
 class GaussianUnits(keras.Layer):
     """A radial basis layer: exp(-beta * |x - centre|^2) for each unit, on standardised vectors.
 
-    `fit` places the centres by k-means, and training then moves them.
+    `fit` places the centres by k-means, and training then moves them. With `shares`, the units are narrower and are
+    divided by their sum.
     """
 
-    def __init__(self, units: int) -> None:
+    def __init__(self, units: int, shares: bool = False) -> None:
         super().__init__(dtype="float32")
-        self.units = units
+        self.units, self.shares = units, shares
 
     def build(self, shape: tuple[int, ...]) -> None:
         self.mean = self.add_weight((shape[-1],), "zeros", trainable=False, name="mean")
@@ -36,12 +37,13 @@ class GaussianUnits(keras.Layer):
         self.mean.assign(mean)
         self.scale.assign(scale)
         self.centres.assign(centres.T)
-        self.log_beta.assign(np.full(self.units, -np.log(spread)))
+        self.log_beta.assign(np.full(self.units, np.log((4 if self.shares else 1) / spread)))
 
     def call(self, vectors: Tensor) -> Tensor:
         x = (vectors - self.mean) * self.scale
         lengths = ops.sum(x * x, axis=-1, keepdims=True) + ops.sum(self.centres * self.centres, axis=0)
-        return ops.exp((2 * ops.matmul(x, self.centres) - lengths) * ops.exp(self.log_beta))
+        exponents = (2 * ops.matmul(x, self.centres) - lengths) * ops.exp(self.log_beta)
+        return ops.softmax(exponents) if self.shares else ops.exp(exponents)
 
 
 class Convolution(keras.Layer):
@@ -74,21 +76,28 @@ class Elman(keras.layers.SimpleRNN):
         return ops.reshape(ops.concatenate(states, axis=1), (-1, frames, self.units)), state
 
 
-class BandDropout(keras.Layer):
-    """In training, blanks one run of up to `widest` bands in each example of [batch, frames, bands, channels]."""
+class LeakyElman(keras.Layer):
+    """Elman units over [batch, steps, width], each of which moves only part of the way to its new value.
 
-    def __init__(self, widest: int) -> None:
+    They start with memories from one step to about twenty. Plain units seldom learn to keep more than a few.
+    """
+
+    def __init__(self, units: int) -> None:
         super().__init__()
-        self.widest = widest
-        self.seeds = keras.random.SeedGenerator()
+        self.units = units
 
-    def call(self, image: Tensor, training: bool = False) -> Tensor:
-        if not training:
-            return image
-        bands = image.shape[2]
-        middle, width = ops.split(keras.random.uniform((ops.shape(image)[0], 1, 1, 2), seed=self.seeds), 2, axis=-1)
-        distance = ops.abs(np.arange(bands, dtype=np.float32)[:, None] - middle * bands)
-        return image * ops.cast(distance >= width * (self.widest / 2), image.dtype)
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.kernel = self.add_weight((shape[-1], self.units), "glorot_uniform", name="kernel")
+        self.context = self.add_weight((self.units, self.units), keras.initializers.Orthogonal(0.5), name="context")
+        self.bias = self.add_weight((self.units,), "zeros", name="bias")
+        self.leak_bias = self.add_weight((self.units,), keras.initializers.RandomUniform(-3, 2), name="leak_bias")
+
+    def call(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        leak, states = ops.sigmoid(self.leak_bias), []
+        for driven in ops.unstack(ops.matmul(x, self.kernel) + self.bias, axis=1):
+            state = state + leak * (ops.tanh(ops.matmul(state, self.context) + driven) - state)
+            states.append(state)
+        return ops.stack(states, axis=1), state
 
 
 def activate(x: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from keras import ops
 
 from edged.audio import STEP_SAMPLES
 from edged.frontend.settings import FrontEnd
-from edged_training.zoo.layers import Convolution, Elman, Tensor, activate, dense
+from edged_training.zoo.layers import Convolution, Elman, LeakyElman, Tensor, activate, dense
 
 
 class Streaming:
@@ -80,6 +80,13 @@ class Streaming:
         carry(last)
         return outputs
 
+    def remember(self, x: Tensor, units: int) -> Tensor:
+        """[batch, frames, width] -> [batch, steps, units]: leaky Elman units, which move once a step."""
+        state, carry = self._state((units,), x.dtype)
+        outputs, last = LeakyElman(units)(keras.layers.BatchNormalization(momentum=0.95)(self.step_sums(x)), state)
+        carry(last)
+        return outputs
+
     def running_mean(self, x: Tensor, decay: float) -> Tensor:
         """[batch, frames, width] -> [batch, steps, width]: the mean so far, older steps fading by `decay`."""
         sums, key = self.step_sums(x), (decay, x.shape[1])
@@ -89,22 +96,18 @@ class Streaming:
         return self._fading_sum(sums, decay) / self._counts[key]
 
     def less_running_mean(self, x: Tensor, decay: float) -> Tensor:
-        return self.minus(x, self.running_mean(x, decay))
+        return self.each_frame(ops.subtract, x, self.running_mean(x, decay))
 
-    def minus(self, x: Tensor, per_step: Tensor) -> Tensor:
-        """Takes [batch, steps, width] from each frame of its step."""
+    def each_frame(self, combine: Callable[[Tensor, Tensor], Tensor], x: Tensor, per_step: Tensor) -> Tensor:
+        """Combines each frame with its step's row of [batch, steps, width]."""
         if self.steps == 1:
-            return x - per_step
-        return ops.reshape(self._by_step(x) - ops.expand_dims(per_step, 2), (-1, *x.shape[1:]))
+            return combine(x, per_step)
+        return ops.reshape(combine(self._by_step(x), ops.expand_dims(per_step, 2)), (-1, *x.shape[1:]))
 
-    def running_pool(self, x: Tensor, decay: float, weights: Tensor | None = None) -> Tensor:
+    def running_pool(self, x: Tensor, decay: float) -> Tensor:
         """[batch, frames, width] -> [batch, steps, 2 * width]: the running mean and deviation."""
-        weights = x[..., :1] * 0 + 1 if weights is None else weights
-        weighted = x * weights
-        terms = ops.concatenate([weights, weighted, weighted * x], axis=-1)
-        sums = self._fading_sum(ops.cast(self.step_sums(terms), "float32"), decay)
-        total, moments = ops.split(sums, [1], axis=-1)
-        mean, second = ops.split(moments / (total + 1e-6), 2, axis=-1)
+        moments = self.running_mean(ops.cast(ops.concatenate([x, x * x], axis=-1), "float32"), decay)
+        mean, second = ops.split(moments, 2, axis=-1)
         return ops.concatenate([mean, ops.sqrt(ops.relu(second - mean * mean) + 1e-3)], axis=-1)
 
     def _by_step(self, x: Tensor) -> Tensor:
@@ -115,7 +118,7 @@ class Streaming:
         age = np.arange(self.steps)[:, None] - np.arange(self.steps)
         if self.steps > 1:
             x = ops.einsum("ts,bsw->btw", np.tril(decay ** np.abs(age)).astype(np.float32), x)
-        sums = state * (decay ** (age[:, :1] + 1)).astype(np.float32) + x
+        sums = ops.multiply(state, (decay ** (age[:, :1] + 1)).astype(np.float32)) + x
         carry(sums if self.steps == 1 else sums[:, -1:])
         return sums
 
@@ -131,6 +134,8 @@ class Kind:
 
     front_end: FrontEnd
     network: Callable[[Streaming], Tensor]
+    turn_width: int = 0
+    """As in a model file's metadata."""
 
     def build(self, steps: int) -> keras.Model:
         stream = Streaming(self.front_end, steps)
