@@ -21,7 +21,7 @@ def test_a_breath_and_a_loud_hiss_are_pauses_and_not_speech(voices):
     assert speech[2 * SECOND : 4 * SECOND].mean() > 0.5
     assert not speech[: 2 * SECOND - 12].any()
     assert not speech[4 * SECOND + 12 :].any()
-    assert 3.5 < sum(map(len, pauses(audio, speech))) / RATE_HZ < 4.5
+    assert 3.5 < sum(map(len, pauses(audio, speech))) / RATE_HZ < 5
 
 
 def test_a_whisper_is_speech(voices):

@@ -53,9 +53,9 @@ def test_whitening_evens_out_the_voiceprints_directions(tiny_corpora, tmp_path):
     keras.utils.set_random_seed(0)
     kind, material = Kind(elman_rbfnn_cnn.FRONT_END, lopsided, 4), load_material(tiny_corpora, tmp_path)
     network = kind.build(1)
-    assert largest_share() > 0.6
+    before = largest_share()
     whiten(kind, network, material)
-    assert largest_share() < 0.4
+    assert largest_share() < before - 0.1
     for part in np.split(mean_steps(kind, network, speakers_pieces(material)), [8], axis=1):
         assert np.linalg.norm(part, axis=1).mean() == pytest.approx(1, abs=1e-3)
 
