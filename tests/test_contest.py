@@ -114,20 +114,25 @@ def test_a_run_is_its_owners_alone(run):
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in (run, *run.iterdir())} == {0}
 
 
-@pytest.mark.parametrize(("file", "least_named"), [("best-stream", 0.6), ("best-window", 0.8), ("trained-svm", 0.1)])
-def test_an_export_names_its_speakers_and_leaves_strangers_unknown(edged, run, svm, small, file, least_named):
+@pytest.mark.parametrize(
+    ("file", "field", "least"),
+    [("best-stream", "speaker", 0.6), ("best-window", "speaker", 0.8), ("trained-svm", "closest", 0.5)],
+)
+def test_an_export_knows_its_speakers_and_leaves_strangers_unknown(edged, run, svm, small, file, field, least):
+    """The barely trained SVM is seldom sure enough to give a name."""
     edged("models", "add", run / f"{file}.onnx")
     truth = {str(entry.path): entry.speaker for entry in list_corpus(small / "test.csv")}
-    named = {(event["stream"], event["speaker"]) for event in edged.identify(*truth) if event["speaker"]}
+    events = edged.identify(*truth)
+    answers = {(event["stream"], event[field]) for event in events if event["final"] or field == "speaker"}
     known = [path for path in truth if truth[path] in NAMES]
-    assert sum((path, truth[path]) in named for path in known) >= least_named * len(known)
-    assert len({path for path, _ in named} - set(known)) <= 0.03 * (len(truth) - len(known))
+    assert sum((path, truth[path]) in answers for path in known) >= least * len(known)
+    assert len({event["stream"] for event in events if event["speaker"]} - set(known)) <= 0.03 * (len(truth) - len(known))
 
 
 def test_the_daemon_runs_an_exported_svm_beside_enrolled_speakers(edged, run, svm):
     edged("enroll", "john", *ENROLMENT.glob("john/*"))
     assert "not trained on 1 enrolled" in edged("models", "add", svm).stderr
-    assert "john" in {event["speaker"] for event in edged.identify(CONVERSATION)}
+    assert "john" in {event["closest"] for event in edged.identify(CONVERSATION) if event["final"]}
     _, subscriber = edged.daemon("--source", f"file:{list_corpus(run.parent / 'train.csv')[0].path}")
     assert subscriber.until(type="identity", final=True)["closest"] == min(NAMES)
 

@@ -11,7 +11,7 @@ from edged.speakers.confidence import Match, Matcher
 from edged.speakers.gallery import Gallery
 
 _SAME_LOG_ODDS = -2.0  # short stretches are seldom sure, and two of them must agree
-_BRIEF_STEPS = 6
+_WORD_STEPS = 8
 
 
 class Tracker:
@@ -45,7 +45,7 @@ class Tracker:
         decisions = []
         if np.count_nonzero(changes > 0):
             rows = (changes.max(axis=1) > 0).nonzero()[0]
-            rows = rows[~self._same_speaker(slots[rows], likeliest_tails(changes[rows]))]
+            rows = rows[~self._same_speaker(slots[rows], likeliest_tails(changes[rows]), _WORD_STEPS)]
             if len(rows):
                 decisions = self._split(slots[rows], likeliest_tails(changes[rows]))
                 steps = self._evidence.steps[slots]
@@ -68,16 +68,16 @@ class Tracker:
         self._lap("turn tracker")
         return decisions
 
-    def _same_speaker(self, slots: Indices, tail_steps: Indices) -> Flags:
+    def _same_speaker(self, slots: Indices, tail_steps: Indices, brief_steps: int = 0) -> Flags:
         """Whether the steps before and after a seeming change each, by themselves, match one enrolled speaker.
 
-        One word can sound like anyone, so while the new part is brief, a match of either part is enough.
+        One word can sound like anyone, so up to `brief_steps` after the change, a match of either part is enough.
         """
         tails = self._evidence.tails(slots, tail_steps)
         head_steps = np.minimum(self._evidence.steps[slots] - tail_steps, FULL_STEPS)
         sides = np.concatenate([self._evidence.total[slots] - tails, tails]), np.concatenate([head_steps, tail_steps])
         closest, log_odds = (column.reshape(2, -1) for column in self._match_stream(*sides)[:2])
-        either = (tail_steps <= _BRIEF_STEPS) & (log_odds.max(axis=0) >= 0)
+        either = (tail_steps <= brief_steps) & (log_odds.max(axis=0) >= 0)
         return np.asarray((closest[0] == closest[1]) & (either | (log_odds.min(axis=0) >= _SAME_LOG_ODDS)))
 
     def _split(self, slots: Indices, tail_steps: Indices) -> list[Decision]:
