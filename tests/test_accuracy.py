@@ -3,7 +3,7 @@ import csv
 import pytest
 
 
-@pytest.mark.parametrize(("corpus", "floor"), [("librispeech", 0.75), ("ravdess", 0.55)])
+@pytest.mark.parametrize(("corpus", "floor"), [("librispeech", 0.8), ("ravdess", 0.66), ("emodb", 0.63)])
 def test_closed_set_accuracy_through_identify(edged, corpora, corpus, floor):
     root = corpora / "eval" / corpus
     rows = csv.DictReader((root / "manifest.csv").read_text().splitlines())

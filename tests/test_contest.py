@@ -126,7 +126,9 @@ def test_an_export_knows_its_speakers_and_leaves_strangers_unknown(edged, run, s
     answers = {(event["stream"], event[field]) for event in events if event["final"] or field == "speaker"}
     known = [path for path in truth if truth[path] in NAMES]
     assert sum((path, truth[path]) in answers for path in known) >= least * len(known)
-    assert len({event["stream"] for event in events if event["speaker"]} - set(known)) <= 0.03 * (len(truth) - len(known))
+    assert len({event["stream"] for event in events if event["speaker"]} - set(known)) <= 0.03 * (
+        len(truth) - len(known)
+    )
 
 
 def test_the_daemon_runs_an_exported_svm_beside_enrolled_speakers(edged, run, svm):
