@@ -34,7 +34,7 @@ def two_views(stream: Streaming, log_mel: Tensor) -> Tensor:
     The first keeps the long-term timbre, which helps on one microphone. The second survives a change of microphone.
     """
     power = ops.mean(ops.exp(log_mel), axis=-1, keepdims=True)
-    levelled = stream.each_frame(ops.subtract, log_mel, ops.log(stream.running_mean(power, _MEAN_DECAY)))
+    levelled = stream.minus(log_mel, ops.log(stream.running_mean(power, _MEAN_DECAY)))
     levelled = (
         ops.relu(levelled + _RANGE_NEPERS) * (4 / _RANGE_NEPERS) - 2
     )  # floored, so digital silence is not special

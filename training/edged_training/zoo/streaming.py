@@ -96,13 +96,13 @@ class Streaming:
         return self._fading_sum(sums, decay) / self._counts[key]
 
     def less_running_mean(self, x: Tensor, decay: float) -> Tensor:
-        return self.each_frame(ops.subtract, x, self.running_mean(x, decay))
+        return self.minus(x, self.running_mean(x, decay))
 
-    def each_frame(self, combine: Callable[[Tensor, Tensor], Tensor], x: Tensor, per_step: Tensor) -> Tensor:
-        """Combines each frame with its step's row of [batch, steps, width]."""
+    def minus(self, x: Tensor, per_step: Tensor) -> Tensor:
+        """Takes [batch, steps, width] from each frame of its step."""
         if self.steps == 1:
-            return combine(x, per_step)
-        return ops.reshape(combine(self._by_step(x), ops.expand_dims(per_step, 2)), (-1, *x.shape[1:]))
+            return x - per_step
+        return ops.reshape(self._by_step(x) - ops.expand_dims(per_step, 2), (-1, *x.shape[1:]))
 
     def running_pool(self, x: Tensor, decay: float) -> Tensor:
         """[batch, frames, width] -> [batch, steps, 2 * width]: the running mean and deviation."""
